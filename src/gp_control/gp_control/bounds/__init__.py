@@ -1,0 +1,1 @@
+"""Model-error bounds, tracking tubes and the checks behind a certificate."""

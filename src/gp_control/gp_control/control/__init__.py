@@ -1,0 +1,1 @@
+"""Robot model, references, the control law and the learner."""
