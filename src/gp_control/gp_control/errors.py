@@ -24,4 +24,6 @@ class UnknownNameError(InputError):
         self.choices = list(choices)
         closest = get_close_matches(name, self.choices, n=1)
         hint = f" Did you mean {closest[0]!r}?" if closest else ""
-        super().__init__(f"Unknown {kind} {name!r}.{hint} Valid choices: {', '.join(self.choices)}.")
+        super().__init__(
+            f"Unknown {kind} {name!r}.{hint} Valid choices: {', '.join(self.choices)}."
+        )

@@ -1,0 +1,91 @@
+"""The parameters of the robot, the controller, the learner and the monitor."""
+
+from dataclasses import dataclass
+
+from gp_control.parameters import Group, Names, PerJoint, parameter
+
+
+@dataclass(frozen=True)
+class RobotSettings(Group):
+    """The nominal model."""
+
+    prefix = "robot"
+
+    urdf: str = parameter("", "URDF or xacro file, relative to the configuration file.")
+    joints: Names = parameter(
+        (), "Joints to control, in the order of the commands. Others are locked. Empty: all."
+    )
+    armature: PerJoint = parameter(
+        0.0, "Rotor inertia as the joint feels it. URDFs lack it.", unit="kg·m²", low=0.0
+    )
+    effort_limit: PerJoint = parameter(
+        0.0, "Largest torque ever commanded. 0: the URDF's.", unit="N·m", low=0.0
+    )
+    hand: str = parameter("", "Frame whose tube is given in metres. Empty: the tip of the chain.")
+
+
+@dataclass(frozen=True)
+class ControlSettings(Group):
+    """The control law and its limits."""
+
+    prefix = "control"
+
+    rate: float = parameter(1000.0, "Rate of the joint states.", unit="Hz", low=50.0, high=20000.0)
+    bandwidth: PerJoint = parameter(
+        25.0, "Natural frequency of the critically damped error.", unit="rad/s", low=0.1, high=1e3
+    )
+    torque_rate_limit: PerJoint = parameter(
+        0.0, "Fastest change of torque. 0: the effort limit in 0.1 s.", unit="N·m/s", low=0.0
+    )
+    learned_torque_limit: PerJoint = parameter(
+        0.0, "Largest learned torque. 0: 60 % of the effort limit.", unit="N·m", low=0.0
+    )
+    max_error: PerJoint = parameter(
+        0.5, "Tracking error at which the controller yields and faults.", unit="rad", low=1e-3
+    )
+    command_delay: float = parameter(
+        0.001, "Longest time from a state's stamp until its torque acts.", unit="s", low=0, high=0.1
+    )
+
+
+@dataclass(frozen=True)
+class LearnerSettings(Group):
+    """What is learned, and from which samples."""
+
+    prefix = "learner"
+
+    enabled: bool = parameter(True, "Whether new samples are learned.")
+    window: float = parameter(
+        0.04, "Motion that is averaged into one sample.", unit="s", low=0.005, high=0.5
+    )
+    leaf_size: int = parameter(100, "Samples at which a leaf splits.", low=10, high=2000)
+    prior_scale: float = parameter(
+        1.0, "Factor on how wrong the URDF is expected to be.", low=0.01, high=100.0
+    )
+    seed: int = parameter(0, "Seed of the tree's random assignments.", low=0, high=2**31)
+
+
+@dataclass(frozen=True)
+class MonitorSettings(Group):
+    """What a certificate promises, and what it assumes."""
+
+    prefix = "monitor"
+
+    horizon: float = parameter(1.0, "How far ahead it holds.", unit="s", low=0.02, high=10.0)
+    delta: float = parameter(0.01, "Probability that one certificate fails.", low=1e-12, high=0.5)
+    rate: float = parameter(25.0, "Certificates a second.", unit="Hz", low=1.0, high=50.0)
+    max_radius: float = parameter(
+        0.05, "A wider tube is not valid: the assumptions are local.", unit="rad", low=1e-4, high=1
+    )
+    inertia_low: float = parameter(
+        0.8, "The true inertia is at least this times the nominal.", low=0.05, high=1.0
+    )
+    inertia_high: float = parameter(
+        2.0, "The true inertia is at most this times the nominal.", low=1.0, high=100.0
+    )
+    stiffness: float = parameter(
+        40.0, "Least slope assumed of the model's error with position.", unit="1/s²", low=0.0
+    )
+    friction_slope: PerJoint = parameter(
+        0.0, "Least slope assumed of friction with speed.", unit="N·m·s/rad", low=0.0
+    )

@@ -1,0 +1,96 @@
+"""Read a robot description into a Pinocchio model."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pinocchio as pin
+
+from gp_control.errors import FileError, InputError, UnknownNameError
+
+MAX_BYTES = 20_000_000
+_CONTROLLABLE = ("revolute", "continuous", "prismatic")
+
+
+def read_description(path: str | Path) -> str:
+    """Return the XML text of a URDF file, or of what a `.xacro` file expands to."""
+    path = Path(path)
+    if not path.is_file():
+        beside = sorted(p.name for p in path.parent.glob("*") if p.suffix in (".urdf", ".xacro"))
+        hint = f" That folder has: {', '.join(beside)}." if beside else ""
+        raise FileError(f"The URDF file {path} does not exist.{hint}")
+    if path.stat().st_size > MAX_BYTES:
+        raise FileError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a URDF.")
+    if path.suffix == ".xacro":
+        import xacro
+
+        try:
+            return xacro.process_file(str(path)).toxml()
+        except Exception as error:  # xacro passes on whatever the file's expressions raise.
+            raise FileError(f"xacro cannot expand {path}: {error}") from None
+    try:
+        return ElementTree.tostring(ElementTree.parse(path).getroot(), encoding="unicode")
+    except (ElementTree.ParseError, OSError) as error:
+        raise FileError(f"{path} is no readable URDF: {error}.") from None
+
+
+def build_model(
+    description: str, joints: Sequence[str] | None, origin: str
+) -> tuple[pin.Model, tuple[str, ...]]:
+    """Return the model with all but `joints` locked at zero, and the joints' names.
+
+    Without `joints`, all movable joints that mimic no other are taken. `origin` names the
+    description in errors.
+    """
+    try:
+        root = ElementTree.fromstring(description)
+    except ElementTree.ParseError as error:
+        raise FileError(f"{origin} is no readable URDF: {error}.") from None
+    model = _parse(description, origin)
+    elements = {joint.get("name"): joint for joint in root.findall("joint")}
+    choices = [
+        name
+        for name in model.names[1:]
+        if elements[name].get("type") in _CONTROLLABLE and elements[name].find("mimic") is None
+    ]
+    if not choices:
+        raise FileError(f"{origin} has no revolute, continuous or prismatic joint.")
+    if isinstance(joints, str):
+        raise InputError(f"joints must be a list of names, such as [{joints!r}].")
+    names = tuple(choices if joints is None or len(joints) == 0 else joints)
+    for name in names:
+        if name not in choices:
+            raise UnknownNameError("joint", name, choices)
+        if names.count(name) > 1:
+            raise InputError(
+                f"Joint {name!r} is listed twice. Valid choices: {', '.join(choices)}."
+            )
+    locked = [model.getJointId(name) for name in model.names[1:] if name not in names]
+    model = pin.buildReducedModel(model, locked, pin.neutral(model))
+    for name, inertia in zip(model.names[1:], model.inertias[1:], strict=True):
+        if inertia.mass < 0 or not np.isfinite(inertia.toDynamicParameters()).all():
+            raise FileError(f"{origin}: the link after joint {name!r} has an impossible inertia.")
+    return model, names
+
+
+def _parse(description: str, origin: str) -> pin.Model:
+    """Build the model. urdfdom reports faults on stderr, even those that it then skips over."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        stderr = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            model = pin.buildModelFromXML(description)
+        except (ValueError, RuntimeError):
+            model = None
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+        log.seek(0)
+        faults = [line.removeprefix("Error:").strip() for line in log if line.startswith("Error:")]
+    # A skipped <inertial> leaves a massless link, whereas a skipped colour or mesh is harmless.
+    if model is None or any("inertial" in fault.lower() for fault in faults):
+        raise FileError(f"{origin} is no valid URDF: {'; '.join(faults) or 'it has no robot'}.")
+    return model
