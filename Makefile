@@ -1,0 +1,56 @@
+# Every target sets up what it needs, and does again only what its inputs have changed.
+# The machine needs Python 3.11 or 3.12, make and a C++ compiler.
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+BIN := $(VENV)/bin
+LOGS := log
+
+PACKAGES := $(wildcard src/*/package.xml src/*/setup.* src/*/CMakeLists.txt)
+# Folders too, so that a new or deleted file counts as a change.
+INTERFACES := $(wildcard src/gp_control_msgs/*/ src/gp_control_msgs/*/*)
+RESOURCES := $(wildcard launch/*.py config/* urdf/*)
+
+# $(call quietly,name,command): keep the output in a log, and show it only on failure.
+quietly = mkdir -p $(LOGS) && { $(2); } >$(LOGS)/$(1).log 2>&1 || { cat $(LOGS)/$(1).log; exit 1; }
+ask_python = $$("$(BIN)/python" -c "import numpy, sysconfig; print($(1))")
+
+.PHONY: setup demo test lint clean
+.SILENT:
+
+setup: install/.built
+
+demo: setup
+	exec "$(BIN)/gp-control" demo $(ARGS)
+
+test: lint
+	. install/local_setup.sh && "$(BIN)/python" -m pytest -q $(ARGS)
+
+lint: setup
+	"$(BIN)/ruff" check --quiet
+	"$(BIN)/ruff" format --check --quiet
+	"$(BIN)/mypy" --no-error-summary
+
+clean:
+	rm -rf build install $(LOGS) out
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+# The ROS wheels' CMake files name the headers of the machine that built them: point them at ours.
+.venv/.installed: requirements-dev.txt requirements-ros.txt pyproject.toml | .venv/pyvenv.cfg
+	echo "Installing the Python and ROS 2 packages into .venv (minutes, the first time)"
+	$(call quietly,pip,"$(BIN)/python" -m pip install -r requirements-dev.txt -r requirements-ros.txt -e .)
+	sed -i -e "s|/opt/python/[^;\"]*/numpy/_*core/include|$(call ask_python,numpy.get_include())|" \
+	    -e "s|/opt/python/[^;\"]*/include/python3[.0-9]*|$(call ask_python,sysconfig.get_path('include'))|" \
+	    .venv/share/*/cmake/*generator_pyExport.cmake
+	touch $@
+
+# The links let .venv's programs find the messages with nothing sourced.
+install/.built: .venv/.installed colcon.meta $(PACKAGES) $(INTERFACES) $(RESOURCES)
+	echo "Building the colcon workspace"
+	$(call quietly,colcon,PATH="$(BIN):$$PATH" AMENT_PREFIX_PATH="$(VENV)" CMAKE_PREFIX_PATH="$(VENV)" \
+	    MAKEFLAGS=-j$$(nproc) "$(BIN)/colcon" build --base-paths src --merge-install --symlink-install)
+	ln -sf "$(CURDIR)"/install/lib/libgp_control_msgs* .venv/lib/
+	ln -sfn "$(CURDIR)"/install/lib/python3*/site-packages/gp_control_msgs .venv/lib/python3*/site-packages/
+	touch $@
