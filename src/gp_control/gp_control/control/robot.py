@@ -136,10 +136,13 @@ class Robot:
         return np.atleast_2d(matrix)[self.order][:, self.order]
 
     def hand_position(self, q: ArrayLike) -> Array:
-        """The hand's position (3,) in the URDF's root frame, m."""
-        pin.forwardKinematics(self.model, self.data, self.configuration(q))
-        frame = self.model.getFrameId(self.hand)
-        return pin.updateFramePlacement(self.model, self.data, frame).translation.copy()
+        """The hand's position in the URDF's root frame, m: (3,), or (points, 3) for many poses."""
+        configurations, frame = self.configuration(q), self.model.getFrameId(self.hand)
+        positions = np.empty((*configurations.shape[:-1], 3))
+        for pose in np.ndindex(configurations.shape[:-1]):
+            pin.forwardKinematics(self.model, self.data, configurations[pose])
+            positions[pose] = pin.updateFramePlacement(self.model, self.data, frame).translation
+        return positions
 
     def sample_positions(self, count: int) -> Array:
         """Poses (count, n) spread over the joints' ranges, the same on every call."""

@@ -62,6 +62,9 @@ class LearnerSettings(Group):
     prior_scale: float = parameter(
         1.0, "Factor on how wrong the URDF is expected to be.", low=0.01, high=100.0
     )
+    relearn_after: float = parameter(
+        0.5, "Unexplained torque that lasts so long is a new load.", unit="s", low=0.1, high=3600.0
+    )
     seed: int = parameter(0, "Seed of the tree's random assignments.", low=0, high=2**31)
 
 

@@ -47,6 +47,7 @@ class Ticks:
     plan_id: int  # The plan in force at the last step.
     source: int  # The `Source` at the last step.
     fault: str  # Why the controller has stopped tracking, or empty.
+    velocity_measured: bool  # Otherwise `velocities` are differences of positions.
     times: Array  # (steps,)
     positions: Array  # (steps, n), as measured
     velocities: Array  # (steps, n)

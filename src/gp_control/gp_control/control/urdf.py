@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,8 +15,8 @@ MAX_BYTES = 20_000_000
 _CONTROLLABLE = ("revolute", "continuous", "prismatic")
 
 
-def read_description(path: str | Path) -> str:
-    """Return the XML text of a URDF file, or of what a `.xacro` file expands to."""
+def read_description(path: str | Path, arguments: Mapping[str, str] | None = None) -> str:
+    """Return the XML text of a URDF file, or of what a `.xacro` file makes of `arguments`."""
     path = Path(path)
     if not path.is_file():
         beside = sorted(p.name for p in path.parent.glob("*") if p.suffix in (".urdf", ".xacro"))
@@ -28,7 +28,7 @@ def read_description(path: str | Path) -> str:
         import xacro
 
         try:
-            return xacro.process_file(str(path)).toxml()
+            return xacro.process_file(str(path), mappings=dict(arguments or {})).toxml()
         except Exception as error:  # xacro passes on whatever the file's expressions raise.
             raise FileError(f"xacro cannot expand {path}: {error}") from None
     try:

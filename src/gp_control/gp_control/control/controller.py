@@ -1,0 +1,285 @@
+"""Computed torque with a learned feedforward, limits and a latched fault. Never waits."""
+
+from collections import deque
+from math import exp, inf, isfinite
+from time import time_ns
+
+import numpy as np
+import pinocchio as pin
+from numpy.typing import ArrayLike
+
+from gp_control.arrays import Array, finite, per_joint
+from gp_control.control import law
+from gp_control.control.limits import Limits
+from gp_control.control.reference import (
+    beyond_range,
+    blend_into,
+    check_range,
+    check_trajectory,
+    knot_before,
+    knot_times,
+    pack,
+    sample,
+)
+from gp_control.control.robot import Robot
+from gp_control.control.settings import ControlSettings
+from gp_control.control.signals import KNOT_SPACING, Compensation, Reference, Source, Ticks
+from gp_control.control.trajectory import Trajectory
+from gp_control.control.trend import Trend
+from gp_control.errors import InputError
+
+LOG_STEPS = 256
+VELOCITY_FILTER = 10.0  # Cut-off of the velocity estimate, in bandwidths.
+MAX_PHASE_LAG = 0.25  # Bandwidth times delay, rad. The loop is unstable from 0.65.
+
+
+class Controller:
+    """Turns joint states into torques; see `law` for the formula.
+
+    Attributes:
+        reference: What is being tracked; None before the first step.
+        source: Where the learned torque comes from.
+        fault: Why it has stopped tracking and only supports the robot, or empty.
+    """
+
+    def __init__(self, robot: Robot, settings: ControlSettings | None = None) -> None:
+        self.robot = robot
+        self.settings = settings = settings or ControlSettings()
+        self._bandwidth = checked_bandwidth(robot, settings, settings.bandwidth)
+        self._limits = np.array(Limits.of(robot, settings))
+        self._trend = Trend(robot)
+        self._half_tick = 0.5 / settings.rate
+        n, size = len(robot.joints), robot.model.nq
+        self._arguments = np.zeros((4, size))
+        self._pin_state = (
+            self._arguments[law.PIN_POSITION],
+            *self._arguments[law.PIN_VELOCITY :, :n],
+        )
+        self._pin_reference = self._arguments[law.PIN_REFERENCE]
+        self._times = np.empty(LOG_STEPS)
+        self._log = np.zeros((LOG_STEPS, 5, n))
+        self._rows = [(step, step[law.POSITION], step[law.VELOCITY]) for step in self._log]
+        self._forget()
+        self.step(0.0, np.zeros(n), np.zeros(n))  # Compiles everything before the first torque.
+        self._read_plan_from_trend(0.0)
+        self._forget()
+
+    def _forget(self) -> None:
+        n = len(self.robot.joints)
+        self.reference: Reference | None = None
+        self.source = Source.NONE
+        self.fault = ""
+        self._trajectory: Trajectory | None = None
+        self._changed = True
+        self._time = -inf
+        self._position = np.zeros(n)
+        self._error = np.zeros((2, n))
+        self._last = np.full(n, np.nan)
+        self._parameters = np.zeros(self._trend.size)
+        self._model_id = self._plan_id = self._logged = 0
+        self._velocity_measured = True
+        self._batches: deque[Ticks] = deque(maxlen=64)
+        self._set_plan(0, np.zeros((2, n)))
+        self._plan_end = -inf
+
+    def follow(self, trajectory: Trajectory) -> None:
+        """Blend into `trajectory` from the next step on. Its times are on the steps' clock."""
+        check_trajectory(self.robot, trajectory)
+        if self.reference and not self.fault:
+            blend = self._blend(trajectory, self._time, self._target(self._time))
+            times = self._time + np.linspace(0.0, blend.blend_duration, 200)
+            positions = sample(blend, times)[:, 0]
+            excess = beyond_range(self.robot, positions[0])
+            check_range(self.robot, "Blending into the trajectory", times, positions, excess)
+        self._trajectory, self._changed = trajectory, True
+
+    def set_bandwidth(self, bandwidth: ArrayLike) -> None:
+        """Change the gains from the next step on, rad/s."""
+        self._bandwidth = checked_bandwidth(self.robot, self.settings, bandwidth)
+        self._changed = True
+
+    def accept(self, compensation: Compensation) -> None:
+        """Take the learner's latest plan. One that is malformed changes nothing."""
+        torque, trend = finite("plan", compensation.torque), finite("trend", compensation.trend)
+        if torque.shape[1:] != self._last.shape or trend.shape != self._parameters.shape:
+            raise InputError("The learner's plan is for another robot.")
+        if self.fault:  # What a robot in trouble teaches is not its load.
+            return
+        if compensation.model_id != self._model_id:
+            self._close_batch()
+            self._model_id, self._plan_id, self._plan_end = compensation.model_id, 0, -inf
+        elif compensation.plan_id <= self._plan_id:
+            return
+        self._parameters = trend
+        current = self.reference and compensation.reference_id == self.reference.id
+        if current and len(torque) > 1 and compensation.first_knot <= knot_before(self._time):
+            self._set_plan(compensation.first_knot, torque)
+            self._plan_id, self.source = compensation.plan_id, Source.PLAN
+
+    def step(self, t: float, q: ArrayLike, v: ArrayLike | None = None) -> Array:
+        """The torque (n,) for the state at time `t`. Without `v`, velocity is estimated."""
+        t = float(t)
+        if not self._time < t < inf:
+            raise InputError(
+                f"t is {t}; it must be finite and after the last step's, {self._time}."
+            )
+        if self._logged == LOG_STEPS or self._velocity_measured == (v is None):
+            self._close_batch()
+            self._velocity_measured = v is not None
+        if self._changed and not (self.fault and self.reference):
+            self._change_reference(
+                t, self._vector("q", q), None if v is None else self._vector("v", v)
+            )
+        step, position, velocity = self._rows[self._logged]
+        since_last, smoothing = t - self._time, 0.0
+        try:
+            if len(q) != len(position) or (v is not None and len(v) != len(q)):  # type: ignore[arg-type]
+                raise ValueError
+            position[:] = q
+            velocity[:] = 0.0 if v is None else v
+        except (TypeError, ValueError):
+            self._refuse(q, v)
+        if v is None:
+            smoothing = 1 - exp(-VELOCITY_FILTER * self._bandwidth.max() * since_last)
+        robot, error, limits = self.robot, self._error, self._limits
+        status = law.compare(
+            self._packed,
+            t,
+            since_last,
+            smoothing,
+            robot.layout,
+            limits,
+            step,
+            error,
+            self._arguments,
+        )
+        if status == law.NOT_FINITE:
+            self._refuse(q, v)
+        self._time = self._times[self._logged] = t
+        self._position = position
+        self._logged += 1
+        if status != law.TRACKING:
+            self.stop(
+                f"{robot.joints[status]} is {abs(error[0, status]):.3g} from its reference, "
+                f"more than control.max_error ({limits[law.ERROR_LIMIT, status]:g})."
+            )
+        if self.fault:
+            speed = self._pin_state[1][robot.order]
+            return self._support(speed, step)
+
+        middle = t + self._half_tick
+        if middle > self._plan_end:
+            self._read_plan_from_trend(middle)
+        nominal = pin.rnea(robot.model, robot.data, *self._pin_state)
+        inertia = pin.crba(robot.model, robot.data, self._pin_reference)
+        self._command(nominal, inertia, error, self._plan, middle - self._plan_start, step)
+        return self._last.copy()
+
+    def stop(self, reason: str) -> None:
+        """Stop tracking until `resume`: carry the robot and its learned load, and damp it."""
+        self.fault = self.fault or reason
+
+    def resume(self) -> None:
+        """Leave a fault, and hold the pose of the next step until `follow` is called."""
+        if self.fault:
+            self._close_batch()
+            self.fault, self.reference, self._trajectory, self._changed = "", None, None, True
+
+    def support_torque(self) -> Array:
+        """One tick towards the torque that holds the last pose, for when states have stopped."""
+        if not isfinite(self._time):
+            raise InputError("There is no pose to support before the first step.")
+        return self._support(np.zeros_like(self._last), np.empty_like(self._log[0]))
+
+    def take_ticks(self) -> list[Ticks]:
+        """The steps since the last call."""
+        self._close_batch()
+        batches = list(self._batches)
+        self._batches.clear()
+        return batches
+
+    def _support(self, velocity: Array, step: Array) -> Array:
+        robot, rest = self.robot, np.zeros((1, 3, len(velocity)))
+        rest[0, 0] = self._position
+        load = self._trend.regressor(rest)[0] @ self._parameters
+        configuration = robot.configuration(self._position)
+        gravity = pin.computeGeneralizedGravity(robot.model, robot.data, configuration)
+        inertia = pin.crba(robot.model, robot.data, configuration)
+        half_damping = np.array([0 * velocity, velocity / 2])
+        self._command(gravity, inertia, half_damping, np.array([load, load]), 0.0, step)
+        return self._last.copy()
+
+    def _command(
+        self, nominal: Array, inertia: Array, error: Array, plan: Array, into: float, step: Array
+    ) -> None:
+        if inertia.ndim == 1:  # Pinocchio flattens the matrix of a single joint.
+            inertia = inertia[None]
+        gains, layout = self._gains, self.robot.layout
+        law.command(
+            nominal, inertia, layout, gains, error, plan, into, self._limits, self._last, step
+        )
+
+    def _set_plan(self, first_knot: int, torque: Array) -> None:
+        self._plan = torque
+        self._plan_start = first_knot * KNOT_SPACING
+        self._plan_end = (first_knot + len(torque) - 1) * KNOT_SPACING
+
+    def _read_plan_from_trend(self, t: float) -> None:
+        assert self.reference is not None
+        first = knot_before(t)
+        states = sample(self.reference, knot_times(first, 3))
+        self._set_plan(first, self._trend.regressor(states) @ self._parameters)
+        self.source = Source.TREND if self._model_id else Source.NONE
+
+    def _target(self, t: float) -> Array:
+        assert self.reference is not None
+        return sample(self.reference, np.array([t]))[0]
+
+    def _blend(self, trajectory: Trajectory, t: float, state: Array) -> Reference:
+        # Ids come from the clock, so that a restarted controller repeats none.
+        return blend_into(self.robot, trajectory, t, state, self._bandwidth, time_ns())
+
+    def _change_reference(self, t: float, q: Array, v: Array | None) -> None:
+        self._close_batch()
+        trajectory = self._trajectory = self._trajectory or Trajectory.hold(q)
+        if self.reference:
+            state = self._target(t)
+        else:
+            state = np.array([q, 0 * q if v is None else v, trajectory.sample(t)[2]])
+            self._error[:] = 0.0
+        self.reference = self._blend(trajectory, t, state)
+        self._packed, self._gains = pack(self.reference), self._bandwidth
+        self._changed, self._plan_end = False, -inf
+
+    def _close_batch(self) -> None:
+        if self._logged and self.reference:
+            columns = self._log[: self._logged].transpose(1, 0, 2).copy()
+            self._position = columns[law.POSITION, -1]
+            ids = self.reference.id, self._model_id, self._plan_id, int(self.source)
+            times = self._times[: self._logged].copy()
+            self._batches.append(Ticks(*ids, self.fault, self._velocity_measured, times, *columns))
+        self._logged = 0
+
+    def _vector(self, name: str, value: ArrayLike) -> Array:
+        vector = finite(name, value)
+        if vector.shape != self._last.shape or abs(vector).max() >= 1e8:
+            raise InputError(f"{name} is {vector}; give one value for each of {self.robot.joints}.")
+        return vector
+
+    def _refuse(self, q: ArrayLike, v: ArrayLike | None) -> None:
+        """Say what is wrong with a state that the fast path has rejected."""
+        self._vector("q", q)
+        self._vector("v", np.nan if v is None else v)
+
+
+def checked_bandwidth(robot: Robot, settings: ControlSettings, bandwidth: ArrayLike) -> Array:
+    """One bandwidth a joint, refused if the loop's rate and delay cannot carry it."""
+    values = per_joint("control.bandwidth", bandwidth, robot.joints)
+    delay = 0.5 / settings.rate + settings.command_delay
+    if values.min() <= 0 or values.max() * delay > MAX_PHASE_LAG:
+        raise InputError(
+            f"control.bandwidth is {bandwidth}. At {settings.rate:g} Hz with a command delay of "
+            f"{settings.command_delay:g} s it must be above 0 and at most "
+            f"{MAX_PHASE_LAG / delay:.3g} rad/s."
+        )
+    return values

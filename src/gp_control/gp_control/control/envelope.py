@@ -1,0 +1,137 @@
+"""The range of plants that a certificate answers for.
+
+The settings give the least that is assumed. Where the learned trend shows more inertia, steeper
+friction or a stiffer residual than that, the range is widened to hold it with a margin.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pinocchio as pin
+
+from gp_control.arrays import Array, per_joint
+from gp_control.bounds.energy_tube import Loop
+from gp_control.bounds.matrices import congruent, largest_eigenvalue, spectral_norm
+from gp_control.control.nominal_path import NominalPath, metric_drift
+from gp_control.control.settings import MonitorSettings
+from gp_control.control.trend import SPRING, Trend
+
+SLOPE_MARGIN = 1.5
+INERTIA_MARGIN = 1.15
+LEAST_RATE = 0.5  # 1/s, for the speed that the error itself adds
+PROBE_STRIDE = 20  # knots between the poses at which slopes are evaluated
+ROUNDING = 1.06  # Constants are rounded outwards to its powers, so that their gains can be reused.
+
+
+class Envelope(NamedTuple):
+    """Assumptions on the plant inside the tube, in seconds and relative to the nominal inertia."""
+
+    inertia_low: float
+    inertia_high: float
+    inertia_rate: float  # 1/s
+    friction_rise: Array  # (n,), N·m·s/rad
+    friction_fall: Array
+    stiffness: float  # 1/s², of the residual without friction
+    damping: float  # 1/s
+    nominal_stiffness: float
+    nominal_damping: float
+    age: float  # s
+
+    def statements(self) -> list[str]:
+        """The assumptions in words."""
+        slopes = ", ".join(
+            f"{-fall:.2g} to {rise:.2g}"
+            for fall, rise in zip(self.friction_fall, self.friction_rise, strict=True)
+        )
+        return [
+            f"The true inertia is {self.inertia_low:.2g} to {self.inertia_high:.2g} times the "
+            f"nominal, and changes by at most {self.inertia_rate:.2g} times the nominal a second.",
+            f"Friction depends on each joint's own speed, with slopes of {slopes} N·m·s/rad.",
+            f"Relative to the inertia, the rest of the model's error has slopes of at most "
+            f"{self.stiffness:.3g}/s² with position and {self.damping:.2g}/s with velocity; the "
+            f"nominal torque, {self.nominal_stiffness:.3g}/s² and {self.nominal_damping:.2g}/s.",
+            f"The torque in force is for a state at most {1e3 * self.age:.3g} ms old.",
+        ]
+
+
+def assume(
+    trend: Trend, parameters: Array, path: NominalPath, settings: MonitorSettings, age: float
+) -> Envelope:
+    """The envelope along `path`, given the trend's learned `parameters`."""
+    robot, order = trend.robot, trend.robot.order
+    probes = np.unique(
+        np.append(np.arange(0, len(path.states), PROBE_STRIDE), -1) % len(path.states)
+    )
+    states = path.states[probes]
+    motion = states.take(robot.inverse_order, axis=2)
+    corrected = trend.corrected_model(parameters)
+    derivatives = np.empty((2, 3, len(probes), len(order), len(order)))
+    for which, model in enumerate([robot.model, corrected]):
+        for k, q in enumerate(robot.configuration(states[:, 0])):
+            parts = pin.computeRNEADerivatives(model, robot.data, q, motion[k, 1], motion[k, 2])
+            derivatives[which, :, k] = np.reshape(parts, (3, len(order), len(order)))
+    nominal, learned = derivatives[..., order, :][..., order]
+    learned[0] += np.diag(trend.joint_terms(parameters)[SPRING])
+    root = path.whitening[probes]
+    ratios = np.linalg.eigvalsh(congruent(root, learned[2]))
+    changes = congruent(root, np.array([nominal[:2], learned[:2] - nominal[:2]]))
+    own, residual = SLOPE_MARGIN * spectral_norm(changes).max(axis=2)
+
+    friction = SLOPE_MARGIN * trend.friction_slopes(parameters)
+    least = per_joint("monitor.friction_slope", settings.friction_slope, robot.joints)
+    inertia_high = max(settings.inertia_high, INERTIA_MARGIN * ratios.max())
+    rate = inertia_high * float(path.inertia_rate.max()) + LEAST_RATE
+    return Envelope(
+        inertia_low=min(settings.inertia_low, ratios.min() / INERTIA_MARGIN),
+        inertia_high=inertia_high,
+        inertia_rate=rate,
+        friction_rise=np.maximum(friction.max(axis=0), least),
+        friction_fall=np.maximum(-friction.min(axis=0), 0.0),
+        stiffness=max(settings.stiffness, residual[0]),
+        damping=max(rate, residual[1] + LEAST_RATE),
+        nominal_stiffness=max(settings.stiffness, own[0]),
+        nominal_damping=own[1] + LEAST_RATE,
+        age=age,
+    )
+
+
+def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array, unit: float) -> Loop:
+    """The closed loop with time in units of 1/`unit`, rounded outwards."""
+
+    def steepest(slopes: Array) -> float:
+        roots = path.whitening * np.sqrt(slopes)
+        return spread * float(largest_eigenvalue(roots @ roots.swapaxes(1, 2)).max()) / unit
+
+    def gain_range(scale: Array) -> tuple[float, float]:
+        if np.ptp(scale) == 0:
+            return scale[0] ** 2, scale[0] ** 2
+        values = np.linalg.eigvalsh(congruent(path.whitening * scale, path.inertia))
+        return values.min() / spread**2, values.max() * spread**2
+
+    rate, spread = metric_drift(path)
+    damping, stiffness = gain_range(np.sqrt(bandwidth / unit)), gain_range(bandwidth / unit)
+    fall = _up(steepest(envelope.friction_fall))
+    return Loop(
+        inertia_low=_down(envelope.inertia_low / 0.8) * 0.8,
+        inertia_high=_up(envelope.inertia_high / 2) * 2,
+        inertia_rate=_up(envelope.inertia_rate / unit),
+        metric_rate=_up(rate / unit),
+        damping_low=2 * _down(damping[0]) - fall,
+        damping_high=2 * _up(damping[1]),
+        stiffness_low=_down(stiffness[0]),
+        stiffness_high=_up(stiffness[1]),
+        friction_slope=_up(steepest(envelope.friction_rise + envelope.friction_fall)),
+        residual_stiffness=_up(envelope.stiffness / unit**2),
+        residual_damping=_up(envelope.damping / unit),
+        nominal_stiffness=_up(envelope.nominal_stiffness / unit**2),
+        nominal_damping=_up(envelope.nominal_damping / unit),
+        age=envelope.age * unit,
+    )
+
+
+def _up(value: float) -> float:
+    return float(ROUNDING ** np.ceil(np.log(max(value, 1e-3)) / np.log(ROUNDING) - 1e-9))
+
+
+def _down(value: float) -> float:
+    return 1 / _up(1 / value) if value > 0 else 0.0

@@ -1,0 +1,142 @@
+"""Controller, learner and monitor in one process, wired by calls."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
+from gp_control.arrays import Array, per_joint
+from gp_control.control.controller import Controller
+from gp_control.control.learner import Learner
+from gp_control.control.monitor import Monitor
+from gp_control.control.robot import Robot
+from gp_control.control.settings import ControlSettings, LearnerSettings, MonitorSettings
+from gp_control.control.signals import Certificate
+from gp_control.control.trajectory import Trajectory
+from gp_control.regression.loggp import LoGGP
+
+CHECK_PERIOD = 0.02  # s between hand-overs of steps to the monitor and the learner
+
+
+class LearningController:
+    """Tracks a reference, learns what the URDF lacks as it goes, and certifies the result.
+
+    Learning is synchronous and repeatable. Its work is spread over the steps, one stage each.
+
+    Args:
+        robot: The nominal model.
+        reference: What to track. Without one, the first state is held.
+        rate: How often `step` is called, Hz.
+        bandwidth: Of the critically damped error, rad/s: one number, or one a joint.
+        control: All of the controller's settings, in place of `rate` and `bandwidth`.
+        learner: The learner's settings.
+        monitor: The certificates' settings.
+
+    Attributes:
+        withdrawals: The latest certificates that withdrew earlier ones, for the caller to drain.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        reference: Trajectory | None = None,
+        rate: float = 1000.0,
+        bandwidth: ArrayLike = 25.0,
+        *,
+        control: ControlSettings | None = None,
+        learner: LearnerSettings | None = None,
+        monitor: MonitorSettings | None = None,
+    ) -> None:
+        if control is None:
+            gains = tuple(per_joint("bandwidth", bandwidth, robot.joints).tolist())
+            control = ControlSettings(rate=rate, bandwidth=gains)
+        self.controller = Controller(robot, control)
+        if reference is not None:
+            self.controller.follow(reference)
+        self.learner = Learner(robot, control, learner)
+        self.monitor = Monitor(robot, control, monitor)
+        self.withdrawals: deque[Certificate] = deque(maxlen=100)
+        self._period = max(1, round(CHECK_PERIOD * control.rate))
+        self._lookahead = self.learner.settings.window + 2 * self._period / control.rate
+        self._steps = 0
+        self._work: deque[Iterator[bool]] = deque()
+        self._planned_from = (0, 0)
+        self._planned_until = 0.0
+
+    @property
+    def learning(self) -> bool:
+        """Whether new samples are learned. The model is used either way."""
+        return self.learner.enabled
+
+    @learning.setter
+    def learning(self, enabled: bool) -> None:
+        self.learner.enabled = bool(enabled)
+
+    @property
+    def model(self) -> LoGGP:
+        """The learner's LoG-GP."""
+        return self.learner.model
+
+    @property
+    def fault(self) -> str:
+        """Why it has stopped tracking and only supports the robot, or empty."""
+        return self.controller.fault
+
+    def follow(self, reference: Trajectory) -> None:
+        """Blend into another reference. Its times are on the same clock as those of `step`."""
+        self.controller.follow(reference)
+
+    def step(self, t: float, q: ArrayLike, v: ArrayLike | None = None) -> Array:
+        """The torque (joints,) to hold from the state at time `t` until the next.
+
+        Raises:
+            InputError: For NaN, a wrong shape, or a time that does not rise. Nothing is changed.
+        """
+        torque = self.controller.step(t, q, v)
+        self._steps += 1
+        if self._steps % self._period == 1 % self._period:
+            self._finish_work()
+            self._work.append(self._hand_over())
+        if self._work and next(self._work[0], True):
+            self._work.popleft()
+        return torque
+
+    def certify(self, horizon: float | None = None) -> Certificate:
+        """The certificate from the last step on, for `horizon` seconds (default: one)."""
+        settings = self.monitor.settings
+        horizon = (
+            settings.horizon if horizon is None else replace(settings, horizon=horizon).horizon
+        )
+        self._work.append(self._hand_over())
+        self._finish_work()
+        if planned := self.learner.plan(horizon):
+            self.controller.accept(planned[0])
+            self.monitor.update(planned[1], in_force=True)
+        return self.monitor.certify(horizon)
+
+    def _finish_work(self) -> None:
+        while self._work:
+            for _ in self._work.popleft():
+                pass
+
+    def _hand_over(self) -> Iterator[bool]:
+        """Pass the latest steps on, and the resulting plan back; yields False between stages."""
+        reference, batches = self.controller.reference, self.controller.take_ticks()
+        if reference is None or not batches:
+            return
+        for ticks in batches:
+            if ticks.reference_id == reference.id:
+                self.monitor.follow(reference)
+                self.learner.follow(reference)
+            if withdrawal := self.monitor.observe(ticks):
+                self.withdrawals.append(withdrawal)
+            yield False
+            for _ in self.learner.digest(ticks):
+                yield False
+        now, basis = batches[-1].times[-1], (reference.id, self.learner.samples_seen)
+        if basis != self._planned_from or now + 2 * CHECK_PERIOD > self._planned_until:
+            yield False
+            if compensation := self.learner.compensation(self._lookahead):
+                self.controller.accept(compensation)
+                self._planned_from, self._planned_until = basis, now + self._lookahead

@@ -1,0 +1,119 @@
+"""Average control steps into samples, and measure the sensors' noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from gp_control.arrays import Array
+from gp_control.control.signals import Ticks
+from gp_control.control.trend import FRICTION_WIDTHS, friction_shape
+
+LONGEST_GAP = 5.5  # ticks; over a longer one the torque in force is not known well enough
+NOISE_MEMORY = 4000  # steps
+_ORDER = 3  # Order of the differences that remove the motion from a signal.
+
+
+class Window(NamedTuple):
+    """Averages over a stretch of motion."""
+
+    time: float  # Its middle.
+    state: Array  # (3, n): position, velocity, acceleration
+    torque: Array  # (n,)
+    friction: Array  # (widths, n): the trend's friction shapes
+    noise_gain: float  # Variance of the acceleration for unit variance of the velocity, 1/s²
+
+
+@njit(cache=True)
+def _average(times: Array, steps: Array) -> tuple[Array, Array, Array, float]:
+    """Average positions, velocities and torques `steps` (3, points, n) with parabolic weights.
+
+    Each torque acts until the next step, so it is paired with the change in velocity over
+    that interval and the state at its middle. The weights vanish at both ends, which keeps
+    the noise of the end velocities out of the acceleration.
+    """
+    q, v, torques = steps[0], steps[1], steps[2]
+    n, spans = q.shape[1], times[1:] - times[:-1]
+    middles = times[:-1] + spans / 2
+    density = (middles - times[0]) * (times[-1] - middles)
+    density /= (density * spans).sum()
+    state, torque, friction = np.zeros((3, n)), np.zeros(n), np.zeros((len(FRICTION_WIDTHS), n))
+    for k in range(len(spans)):
+        weight = density[k] * spans[k]
+        for j in range(n):
+            speed = (v[k, j] + v[k + 1, j]) / 2
+            state[0, j] += weight * (q[k, j] + q[k + 1, j]) / 2
+            state[1, j] += weight * speed
+            state[2, j] += density[k] * (v[k + 1, j] - v[k, j])
+            torque[j] += weight * torques[k, j]
+            for w in range(len(FRICTION_WIDTHS)):
+                friction[w, j] += weight * friction_shape(speed, FRICTION_WIDTHS[w])
+    gain = density[0] ** 2 + density[-1] ** 2 + ((density[1:] - density[:-1]) ** 2).sum()
+    return state, torque, friction, gain
+
+
+class Windows:
+    """Cuts a stream of steps into windows of `duration` seconds that share their end points."""
+
+    def __init__(self, duration: float, rate: float) -> None:
+        self._length = max(round(duration * rate), _ORDER) + 1
+        self._longest_gap = LONGEST_GAP / rate
+        self.clear()
+
+    def clear(self) -> None:
+        """Drop the steps that wait for a window."""
+        self._times = np.empty(0)
+
+    def add(self, ticks: Ticks) -> None:
+        """Append steps."""
+        times, steps = ticks.times, np.array([ticks.positions, ticks.velocities, ticks.torques])
+        if len(self._times):
+            times = np.concatenate([self._times, times])
+            steps = np.concatenate([self._steps, steps], axis=1)
+        self._times, self._steps = times, steps
+
+    def pop(self) -> Window | None:
+        """The next whole window, if there is one."""
+        while len(self._times) >= self._length:
+            times, steps = self._times[: self._length], self._steps[:, : self._length]
+            gaps = times[1:] - times[:-1]
+            whole = gaps.min() > 0 and gaps.max() < self._longest_gap
+            used = self._length - 1 if whole else 1
+            self._times, self._steps = self._times[used:], self._steps[:, used:]
+            if whole:
+                return Window((times[0] + times[-1]) / 2, *_average(times, steps.copy()))
+        return None
+
+
+@njit(cache=True)
+def _track_noise(errors: Array, recent: Array, variance: Array, seen: int) -> None:
+    for k in range(len(errors)):
+        share = 1.0 / min(max(seen + k + 1 - _ORDER, 1), NOISE_MEMORY)
+        for kind in range(2):
+            for j in range(errors.shape[2]):
+                x, past = errors[k, kind, j], recent[kind, j]
+                if seen + k >= _ORDER:
+                    difference = x - 3 * past[0] + 3 * past[1] - past[2]
+                    variance[kind, j] += share * (difference**2 / 20 - variance[kind, j])
+                past[0], past[1], past[2] = x, past[0], past[1]
+
+
+class SensorNoise:
+    """Estimates white sensor noise from third differences of the tracking error.
+
+    A third difference of white noise has 20 times its variance, and of smooth motion almost none.
+
+    Attributes:
+        variance: (2, n), of position and of velocity.
+        steps: How many steps the estimate has seen.
+    """
+
+    def __init__(self, joints: int) -> None:
+        self.variance = np.zeros((2, joints))
+        self.steps = 0
+        self._recent = np.zeros((2, joints, _ORDER))
+
+    def observe(self, errors: Array) -> None:
+        """Take consecutive position and velocity errors (steps, 2, n)."""
+        _track_noise(errors, self._recent, self.variance, self.steps)
+        self.steps += len(errors)

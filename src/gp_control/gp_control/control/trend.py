@@ -1,0 +1,96 @@
+"""The part of the torque residual that is linear in physical parameters θ.
+
+    r(q, v, a) ≈ Y(q, v, a) θ_links + θ_rotor a + θ_viscous v + Σ_w θ_w v/√(v² + w²)
+                 + θ_offset + θ_spring q
+
+Y is Pinocchio's regressor, with ten parameters a link; each other term has one a joint. The
+widths w span friction that is nearly a step to friction that builds up slowly.
+"""
+
+import numpy as np
+import pinocchio as pin
+from numba import njit
+from numpy.typing import NDArray
+
+from gp_control.arrays import Array
+from gp_control.control.robot import Robot
+
+FRICTION_WIDTHS = np.array([0.012, 0.04, 0.13])  # rad/s
+LINK_TERMS = 10
+# The terms after the links', each with one parameter a joint.
+ROTOR, VISCOUS, OFFSET, SPRING, FRICTION = range(5)
+JOINT_TERMS = FRICTION + len(FRICTION_WIDTHS)
+
+
+@njit(cache=True, inline="always")
+def friction_shape(speed: float, width: float) -> float:
+    """A step from −1 to 1, rounded over `width`."""
+    return speed / np.sqrt(speed * speed + width * width)
+
+
+@njit(cache=True)
+def _assemble(links: Array, order: NDArray[np.int64], states: Array) -> Array:
+    points, _, n = states.shape
+    regressor = np.zeros((points, n, (LINK_TERMS + JOINT_TERMS) * n))
+    for point in range(points):
+        for j in range(n):
+            q, v, a = states[point, 0, j], states[point, 1, j], states[point, 2, j]
+            for column in range(LINK_TERMS * n):
+                regressor[point, j, column] = links[point, order[j], column]
+            own = regressor[point, j, LINK_TERMS * n + j :: n]
+            own[ROTOR], own[VISCOUS], own[OFFSET], own[SPRING] = a, v, 1.0, q
+            for w in range(len(FRICTION_WIDTHS)):
+                own[FRICTION + w] = friction_shape(v, FRICTION_WIDTHS[w])
+    return regressor
+
+
+class Trend:
+    """Evaluates the trend for one robot."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot = robot
+        n = len(robot.joints)
+        self.size = (LINK_TERMS + JOINT_TERMS) * n
+        self._friction = (LINK_TERMS + FRICTION + np.arange(len(FRICTION_WIDTHS)))[:, None] * n
+        self._joints = np.arange(n)
+
+    def regressor(self, states: Array, friction: Array | None = None) -> Array:
+        """The matrices (points, n, size) that map θ to torque in `states` (points, 3, n).
+
+        `friction` (widths, n) replaces the friction shapes, for a state that is an average.
+        """
+        robot, n = self.robot, len(self._joints)
+        links = np.empty((len(states), n, LINK_TERMS * n))
+        configurations = robot.configuration(states[:, 0])
+        for point, state in enumerate(states.take(robot.inverse_order, axis=2)):
+            links[point] = pin.computeJointTorqueRegressor(
+                robot.model, robot.data, configurations[point], state[1], state[2]
+            )
+        regressor = _assemble(links, robot.order, states)
+        if friction is not None:
+            regressor[:, self._joints, self._friction + self._joints] = friction
+        return regressor
+
+    def joint_terms(self, parameters: Array) -> Array:
+        """The parameters after the links', as (JOINT_TERMS, n)."""
+        return parameters.reshape(-1, len(self._joints))[LINK_TERMS:]
+
+    def friction_slopes(self, parameters: Array) -> Array:
+        """The slope of each joint's friction (speeds, n) from rest to high speed, N·m·s/rad."""
+        terms = self.joint_terms(parameters)
+        return terms[VISCOUS] + _SHAPE_SLOPES @ terms[FRICTION:]
+
+    def corrected_model(self, parameters: Array) -> pin.Model:
+        """The robot's Pinocchio model with the learned link and rotor inertias added."""
+        model = pin.Model(self.robot.model)
+        for link, change in enumerate(parameters[: LINK_TERMS * model.nv].reshape(model.nv, -1)):
+            total = model.inertias[link + 1].toDynamicParameters() + change
+            total[0] = max(total[0], 1e-6)  # Pinocchio divides by the mass.
+            model.inertias[link + 1] = pin.Inertia.FromDynamicParameters(total)
+        rotors = self.robot.armature + self.joint_terms(parameters)[ROTOR]
+        model.armature = rotors[self.robot.inverse_order]
+        return model
+
+
+_SPEEDS = np.append(0.0, np.geomspace(1e-3, 10.0, 40))[:, None]
+_SHAPE_SLOPES = FRICTION_WIDTHS**2 / (_SPEEDS**2 + FRICTION_WIDTHS**2) ** 1.5

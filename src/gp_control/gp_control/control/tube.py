@@ -1,0 +1,113 @@
+"""From a plan's model error to radii: puts an arm's physical quantities into the energy tube."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gp_control.arrays import Array
+from gp_control.bounds.energy_tube import TERMS, Forcing, error_bound, tabulate_gains
+from gp_control.bounds.matrices import box_norms, congruent, largest_eigenvalue, norms
+from gp_control.control.envelope import Envelope, normalise
+from gp_control.control.nominal_path import NominalPath, metric_drift
+from gp_control.control.signals import KNOT_SPACING
+
+_gains = lru_cache(maxsize=256)(tabulate_gains)
+
+
+class Start(NamedTuple):
+    """The situation at issue time."""
+
+    errors: Array  # (steps, 2, n): measured, of the steps still in force; the last is now.
+    learned: Array  # (steps, n): the learned torque of those steps
+    noise_std: Array  # (2, n): of position and velocity
+
+
+class Plan(NamedTuple):
+    """The rows of a `ModelError` that go with a `NominalPath`."""
+
+    lower: Array
+    upper: Array
+    mean: Array
+    covariance: Array
+
+
+class Tube(NamedTuple):
+    """Radii at the ends of the intervals; each holds on both intervals that it touches."""
+
+    position_radius: Array  # (points, n)
+    hand_radius: Array  # (points,), to first order
+    dominant: str  # The largest term at the widest point.
+
+
+def compute_tube(
+    times: Array,
+    path: NominalPath,
+    plan: Plan,
+    envelope: Envelope,
+    start: Start,
+    bandwidth: Array,
+    delta: float,
+) -> Tube:
+    """The tube over `times`: now, the knots after it, and the horizon's end.
+
+    `path` and `plan` have two rows more than `times`: interval i lies between rows i + 1 and
+    i + 2, and a held torque can reach one interval to either side.
+    """
+    unit = float(np.sqrt(bandwidth.min() * bandwidth.max()))
+    loop = normalise(envelope, path, bandwidth, unit)
+    spread = metric_drift(path)[1]
+    covariance = congruent(path.whitening, plan.covariance) * (spread / unit**4)
+    deviations = np.sqrt([covariance.trace(axis1=1, axis2=2), largest_eigenvalue(covariance)])
+    noise_std = start.noise_std / [[1.0], [unit]]
+    noise = path.inertia * (noise_std[:, None, :, None] * noise_std[:, None, None]) * spread**2
+    metric = spread * path.inertia[1]
+    errors = start.errors / [[1.0], [unit]]
+    sizes = np.sqrt(np.einsum("kpi,ij,kpj->kp", errors, metric, errors))
+    forcing = Forcing(
+        unit * np.diff(times),
+        _bias(path, plan, envelope) * (spread / unit**2),
+        _between_knots(deviations[0]) ** 2,
+        _between_knots(deviations[1]) ** 2,
+        tuple(noise.trace(axis1=2, axis2=3).max(axis=1)),
+        tuple(largest_eigenvalue(noise).max(axis=1)),
+        tuple(sizes[-1]),
+        tuple(sizes.max(axis=0)),
+        norms(path.whitening[1], start.learned[:, None] - plan.mean[1:3]).max() * spread / unit**2,
+    )
+    bound, terms = error_bound(loop, _gains(loop), forcing, delta)
+
+    gains = np.column_stack([np.sqrt(path.compliance.diagonal(axis1=1, axis2=2)), path.hand_gain])
+    radii = bound[:, None] * np.sqrt(spread) * _between_knots(gains)
+    padded = np.concatenate([radii[:1], radii, radii[-1:]])
+    radii = np.maximum(padded[:-1], padded[1:])
+    return Tube(radii[:, :-1], radii[:, -1], TERMS[terms[bound.argmax()].argmax()])
+
+
+def _between_knots(values: Array) -> Array:
+    """Bound a smooth quantity on each interval: its larger end, plus twice the chord's sag."""
+    sag = abs(np.diff(values, 2, axis=0)) / 4
+    return np.maximum(values[1:-2], values[2:-1]) + np.maximum(sag[:-1], sag[1:])
+
+
+def _bias(path: NominalPath, plan: Plan, envelope: Envelope) -> Array:
+    """On each interval, how far the feedforward in force can be from the model's mean."""
+    root = path.whitening
+    offset = norms(root, (plan.lower + plan.upper) / 2 - plan.mean)
+    offset += box_norms(path.compliance, (plan.upper - plan.lower) / 2)
+    slope = norms(root[:-1], np.diff(path.torque, axis=0))
+    slope += norms(root[:-1], np.diff(plan.mean, axis=0))
+    sag = norms(root[1:-1], np.diff(plan.mean, 2, axis=0))
+    sag += 2 * norms(root[1:-1], np.diff(path.torque, 2, axis=0))
+    roughness = (1 + envelope.inertia_high) * path.roughness[:-1]
+    return (
+        _running_max(offset, 4)
+        + _running_max(slope, 3) * (envelope.age / KNOT_SPACING)
+        + _running_max(sag, 2) / 4
+        + _running_max(roughness, 3)
+    )
+
+
+def _running_max(values: Array, width: int) -> Array:
+    count = len(values) - width + 1
+    return np.maximum.reduce([values[shift : shift + count] for shift in range(width)])
