@@ -1,0 +1,1 @@
+"""Simulated robots, their reference motions, and the closed loop in one process."""
