@@ -8,7 +8,7 @@ the norm of the nominal inertia N, and torques in that of N⁻¹. The error obey
 with true inertia M, friction f, model error w, state-dependent errors g and sensor noise n.
 For V = ėᵀMė + 2ε eᵀMė + eᵀ(K_p + εK_d)e and any rate a,
 
-    V(t) ≤ exp(−at) V(0) + [W n] Γ [W n]ᵀ + 2 H q ℓ / ρ
+    V(t) ≤ exp(−at) V(0) + [W n] Γ [W n]ᵀ + 2 H q η ℓ / ρ
 
 where W and n are the norms of w and n weighted by exp(−a(t − s)), and Γ is the Schur complement
 of the quadratic form in `dissipation`. The free ε and ρ are taken from a grid.
@@ -80,11 +80,17 @@ def _add_product(form: Array, factor: float, left: Array, right: Array) -> None:
 
 
 @njit(cache=True)
+def _drift(loop: Loop, rate: float) -> float:
+    """η: how much the weight and the metric can change while one torque is held."""
+    return np.exp((rate + 2 * loop.metric_rate) * loop.age)
+
+
+@njit(cache=True)
 def dissipation(loop: Loop, rate: float, mix: float, share: float) -> Array:
     """The form (5, 5) in the norms of (e, ė, f, w, n) that bounds the integral of V′ + aV."""
     basis = np.eye(5)
     e, speed, friction, model, noise = basis[0], basis[1], basis[2], basis[3], basis[4]
-    drift = np.exp((rate + 2 * loop.metric_rate) * loop.age)
+    drift = _drift(loop, rate)
     hold = drift * loop.age
     feedback = loop.stiffness_high * e + loop.damping_high * speed
     nominal = loop.nominal_stiffness * e + loop.nominal_damping * speed
@@ -93,7 +99,9 @@ def dissipation(loop: Loop, rate: float, mix: float, share: float) -> Array:
     )
 
     # All torque errors but friction and the feedback's noise: `errors + lag * ‖ë‖`.
-    errors = model + loop.residual_stiffness * e + loop.residual_damping * speed + leak * noise
+    errors = (
+        model + loop.residual_stiffness * e + loop.residual_damping * speed + drift * leak * noise
+    )
     errors += hold * (loop.stiffness_high + loop.nominal_stiffness) * speed
     errors += hold * (loop.metric_rate * feedback + nominal)
     lag = hold * (loop.damping_high + loop.nominal_damping)
@@ -212,10 +220,10 @@ def error_bound(loop: Loop, table: Array, forcing: Forcing, delta: float) -> tup
     pending += loop.damping_high * (y + forcing.in_flight[1]) + forcing.in_flight_bias
     noise_peak = loop.stiffness_high**2 * forcing.noise_peak[0]
     noise_peak += loop.damping_high**2 * forcing.noise_peak[1]
-    martingale = 2 * loop.age * noise_peak * level
 
     squared, terms = np.full(intervals, np.inf), np.zeros((intervals, len(TERMS)))
     for r, rate in enumerate(DECAY_RATES):
+        martingale = 2 * loop.age * noise_peak * level * _drift(loop, rate)
         norms = _input_norms(loop, forcing, rate, level, pending)
         # The tuning must not depend on the latest noise, which `pending` and `start` hold.
         typical = _input_norms(loop, forcing, rate, level, 0.0)[intervals // 2]
