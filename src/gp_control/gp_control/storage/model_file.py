@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from shutil import copymode
 from typing import IO, Any, Protocol
 from uuid import uuid4
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib.format import read_array, write_array
@@ -48,6 +49,8 @@ def write_model(
         _check_replaceable(target, robot)
         try:
             with draft.open("xb") as file:
+                if target.exists():
+                    copymode(target, draft)
                 _write(file, arrays, robot)
                 file.flush()
                 os.fsync(file.fileno())
@@ -124,6 +127,8 @@ def _opened(file: IO[bytes], origin: str) -> Iterator[tuple[ZipFile, dict[str, A
     """Yield the archive and its checked header, and report damage met while it is open."""
     try:
         with ZipFile(file) as archive:
+            if any(member.compress_type != ZIP_STORED for member in archive.infolist()):
+                raise BadZipFile("it has compressed members")
             header = json.loads(archive.read(HEADER))
             if header["format"] != FORMAT:
                 raise FileError(f"{origin} is not a gp_control model.")
