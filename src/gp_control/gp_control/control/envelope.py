@@ -4,13 +4,14 @@ The settings give the least that is assumed. Where the learned trend shows more 
 friction or a stiffer residual than that, the range is widened to hold it with a margin.
 """
 
+from math import ceil, log
 from typing import NamedTuple
 
 import numpy as np
 import pinocchio as pin
 
 from gp_control.arrays import Array, per_joint
-from gp_control.bounds.energy_tube import Loop
+from gp_control.bounds.dissipation import Loop
 from gp_control.bounds.matrices import congruent, largest_eigenvalue, spectral_norm
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.settings import MonitorSettings
@@ -20,7 +21,8 @@ SLOPE_MARGIN = 1.5
 INERTIA_MARGIN = 1.15
 LEAST_RATE = 0.5  # 1/s, for the speed that the error itself adds
 PROBE_STRIDE = 20  # knots between the poses at which slopes are evaluated
-ROUNDING = 1.06  # Constants are rounded outwards to its powers, so that their gains can be reused.
+# Constants are rounded outwards to powers of these, so that a search's result can be reused.
+FINE, COARSE = 1.05, 1.3
 
 
 class Envelope(NamedTuple):
@@ -110,17 +112,17 @@ def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array, unit: flo
 
     rate, spread = metric_drift(path)
     damping, stiffness = gain_range(np.sqrt(bandwidth / unit)), gain_range(bandwidth / unit)
-    fall = _up(steepest(envelope.friction_fall))
     return Loop(
-        inertia_low=_down(envelope.inertia_low / 0.8) * 0.8,
-        inertia_high=_up(envelope.inertia_high / 2) * 2,
+        inertia_low=0.8 * _down(envelope.inertia_low / 0.8),
+        inertia_high=2 * _up(envelope.inertia_high / 2, FINE),
         inertia_rate=_up(envelope.inertia_rate / unit),
         metric_rate=_up(rate / unit),
-        damping_low=2 * _down(damping[0]) - fall,
-        damping_high=2 * _up(damping[1]),
+        damping_low=2 * _down(damping[0]),
+        damping_high=2 * _up(damping[1], FINE),
         stiffness_low=_down(stiffness[0]),
-        stiffness_high=_up(stiffness[1]),
-        friction_slope=_up(steepest(envelope.friction_rise + envelope.friction_fall)),
+        stiffness_high=_up(stiffness[1], FINE),
+        friction_fall=np.ceil(20 * steepest(envelope.friction_fall)) / 20,
+        friction_rise=_up(max(steepest(envelope.friction_rise), 1.0)),
         residual_stiffness=_up(envelope.stiffness / unit**2),
         residual_damping=_up(envelope.damping / unit),
         nominal_stiffness=_up(envelope.nominal_stiffness / unit**2),
@@ -129,9 +131,9 @@ def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array, unit: flo
     )
 
 
-def _up(value: float) -> float:
-    return float(ROUNDING ** np.ceil(np.log(max(value, 1e-3)) / np.log(ROUNDING) - 1e-9))
+def _up(value: float, base: float = COARSE) -> float:
+    return base ** ceil(log(max(value, 0.01), base))
 
 
 def _down(value: float) -> float:
-    return 1 / _up(1 / value) if value > 0 else 0.0
+    return 1 / _up(1 / max(value, 1e-6), FINE)

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gp_control.arrays import Array
-from gp_control.bounds.energy_tube import TERMS, Forcing, error_bound, tabulate_gains
+from gp_control.bounds.dissipation import tune
+from gp_control.bounds.energy_tube import TERMS, Forcing, error_bound
 from gp_control.bounds.matrices import box_norms, congruent, largest_eigenvalue, norms
 from gp_control.control.envelope import Envelope, normalise
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.signals import KNOT_SPACING
 
-_gains = lru_cache(maxsize=256)(tabulate_gains)
+_tune = lru_cache(maxsize=4096)(tune)
 
 
 class Start(NamedTuple):
@@ -75,7 +76,7 @@ def compute_tube(
         tuple(sizes.max(axis=0)),
         norms(path.whitening[1], start.learned[:, None] - plan.mean[1:3]).max() * spread / unit**2,
     )
-    bound, terms = error_bound(loop, _gains(loop), forcing, delta)
+    bound, terms = error_bound(loop, *_tune(loop), forcing, delta)
 
     gains = np.column_stack([np.sqrt(path.compliance.diagonal(axis1=1, axis2=2)), path.hand_gain])
     radii = bound[:, None] * np.sqrt(spread) * _between_knots(gains)

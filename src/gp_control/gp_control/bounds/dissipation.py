@@ -1,0 +1,183 @@
+"""How fast an arm's tracking error sheds energy. docs/certificate.md derives it, steps 1 to 5.
+
+Time is in units of 1/λ and torque in units of λ², for a bandwidth λ. Motions are measured in
+the norm of the nominal inertia N, and torques in that of N⁻¹. The error obeys
+
+    M ë + K_p e + k_d ė + f = w + g + n
+
+with true inertia M, friction f, feedforward error w, state-dependent errors g and noise n. For
+V = ėᵀMė + 2ε eᵀMė + eᵀ(K_p + κN)e, a quadratic form bounds V′ + aV. Its free constants are
+searched for, but nothing rests on the search: `input_gains` verifies whatever it finds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from gp_control.arrays import Array
+
+# Each rate a gives a bound, and all hold together. Those below zero let the tube grow with time,
+# for loops that are too soft or sticky to be shown to contract.
+DECAY_RATES = np.array([-0.2, -0.07, 0.0, 0.05, 0.1, 0.18])
+
+# The free constants: ε, k = k_p + κ, ρ, and the multipliers of the constraints.
+MIX, SPRING, NOISE_SHARE, ON_FRICTION, ON_SLIP, ON_POSITION, ON_SPEED, ON_LAG = range(8)
+_FIRST_GUESS = np.array([0.02, 1.1, 0.1, 0.4, 5.0, 5.0, 5.0, 1.0])
+# The form is in f, the slip, g, ė and e, which are maximised over, and the inputs w and n.
+_SIGNALS, _INNER = 7, 5
+SEARCH_STEPS = 200
+
+
+class Loop(NamedTuple):
+    """What is known or assumed of the closed loop inside the tube. Matrices are relative to N."""
+
+    inertia_low: float  # m₁ ≤ M
+    inertia_high: float  # M ≤ m₂
+    inertia_rate: float  # |Ṁ| ≤ ν
+    metric_rate: float  # |Ṅ| ≤ ν_N
+    damping_low: float  # k_d ≤ K_d
+    damping_high: float
+    stiffness_low: float  # k_p ≤ K_p
+    stiffness_high: float
+    friction_fall: float  # Friction's slope is at least minus this...
+    friction_rise: float  # ...and at most this.
+    residual_stiffness: float  # c_q: slope of the rest of the residual with position...
+    residual_damping: float  # c_v: ...and with velocity.
+    nominal_stiffness: float  # s_q, s_v: the same for the nominal torque.
+    nominal_damping: float
+    age: float  # H: of the state behind the torque in force.
+
+
+@njit(cache=True)
+def drift(loop: Loop, rate: float) -> float:
+    """η: how much the weight exp(at) and the metric can change while one torque is held."""
+    return np.exp((abs(rate) + 2 * loop.metric_rate) * loop.age)
+
+
+@njit(cache=True)
+def energy_floor(loop: Loop, tuning: Array) -> float:
+    """The least V for an error of unit norm."""
+    return tuning[SPRING] - tuning[MIX] ** 2 * loop.inertia_high
+
+
+@njit(cache=True)
+def dissipation(loop: Loop, rate: float, tuning: Array, inertia: float) -> Array:
+    """The form (7, 7) that bounds V′ + aV in a direction where M is `inertia` times N."""
+    mix, spring = tuning[MIX], tuning[SPRING]
+    f, slip, g, speed, e, w, n = np.eye(_SIGNALS)
+    form = np.zeros((_SIGNALS, _SIGNALS))
+
+    def add(factor: float, left: Array, right: Array) -> None:
+        for i in range(_SIGNALS):
+            for j in range(_SIGNALS):
+                form[i, j] += factor * (left[i] * right[j] + left[j] * right[i]) / 2
+
+    sliding = speed + mix * e
+    force = w + g + n - f - loop.damping_low * speed - loop.stiffness_low * e
+    extra_stiffness = loop.stiffness_high - loop.stiffness_low
+    add(2.0, sliding, force - n)
+    add(2 * spring + 2 * rate * mix * inertia, e, speed)
+    add((2 * mix + rate) * inertia, speed, speed)
+    add(rate * spring + max(rate, 0.0) * extra_stiffness, e, e)
+    add(loop.metric_rate * (loop.stiffness_high + abs(spring - loop.stiffness_low)), e, e)
+    add(loop.inertia_rate, sliding, sliding)
+    add(loop.inertia_rate * mix**2, e, e)
+
+    # Noise meets s = ė + εe as it was when the torque began to act, and its slip since.
+    add(2.0, slip, n)
+    add(tuning[NOISE_SHARE] * drift(loop, rate), sliding - slip, sliding - slip)
+
+    # Each of the remaining groups is not negative, by an assumption.
+    rise = loop.friction_rise + loop.damping_high - loop.damping_low
+    add(tuning[ON_FRICTION], f + loop.friction_fall * speed, rise * speed - f)
+
+    hold = drift(loop, rate) * loop.age
+    weight = tuning[ON_SLIP] * hold**2 * (1 + mix + extra_stiffness)
+    add(weight / loop.inertia_low**2, force, force)
+    add(weight * extra_stiffness / loop.inertia_low**2, e, e)
+    add(weight * mix, speed, speed)
+    add(-tuning[ON_SLIP], slip, slip)
+
+    lag = hold * (loop.damping_high + loop.nominal_damping) / loop.inertia_low
+    by_position = loop.residual_stiffness + lag * extra_stiffness
+    by_position += hold * (loop.metric_rate * loop.stiffness_high + loop.nominal_stiffness)
+    by_speed = loop.residual_damping + hold * (loop.stiffness_high + loop.nominal_stiffness)
+    by_speed += hold * (loop.metric_rate * loop.damping_high + loop.nominal_damping)
+    add(tuning[ON_POSITION] * by_position**2, e, e)
+    add(tuning[ON_SPEED] * by_speed**2, speed, speed)
+    add(tuning[ON_LAG] * lag**2, force, force)
+    add(-1 / (1 / tuning[ON_POSITION] + 1 / tuning[ON_SPEED] + 1 / tuning[ON_LAG]), g, g)
+    return form
+
+
+@njit(cache=True)
+def input_gains(loop: Loop, rate: float, tuning: Array) -> tuple[Array, float]:
+    """Γ (2, 2), the form's maximum for given inputs, and zero; or, if it has none, how far off."""
+    gains = np.zeros((2, 2))
+    for inertia in (loop.inertia_low, loop.inertia_high):
+        form = dissipation(loop, rate, tuning, inertia)
+        for pivot in range(_INNER):
+            if not form[pivot, pivot] < 0:
+                return gains, _INNER - pivot + np.tanh(form[pivot, pivot])
+            for i in range(pivot + 1, _SIGNALS):
+                for j in range(pivot + 1, _SIGNALS):
+                    form[i, j] -= form[i, pivot] * form[pivot, j] / form[pivot, pivot]
+        gains = np.maximum(gains, np.abs(form[_INNER:, _INNER:]))
+    return gains, 0.0 if energy_floor(loop, tuning) > 0 else 0.5
+
+
+@njit(cache=True)
+def _cost(loop: Loop, rate: float, logarithms: Array) -> float:
+    """Below zero, a measure of the tube when model error and noise are alike; above, no tube."""
+    tuning = np.exp(logarithms)
+    gains, violation = input_gains(loop, rate, tuning)
+    if violation != 0:
+        return violation
+    return -energy_floor(loop, tuning) / (gains.sum() + loop.age / tuning[NOISE_SHARE])
+
+
+@njit(cache=True)
+def _search(loop: Loop, rate: float, start: Array) -> Array:
+    """Nelder and Mead's simplex search. SciPy's would take several periods of the monitor."""
+    size = len(start)
+    points = start + 0.4 * np.eye(size + 1, size, -1)
+    costs = np.empty(size + 1)
+    for vertex in range(size + 1):
+        costs[vertex] = _cost(loop, rate, points[vertex])
+    for _ in range(SEARCH_STEPS):
+        ranks = np.argsort(costs)
+        best, worst = ranks[0], ranks[-1]
+        centre = (points.sum(axis=0) - points[worst]) / size
+        away = centre - points[worst]
+        trial = centre + away
+        cost = _cost(loop, rate, trial)
+        if cost < costs[best] or cost >= costs[ranks[-2]]:
+            stride = 1.6 if cost < costs[best] else -0.6
+            other = centre + stride * away
+            other_cost = _cost(loop, rate, other)
+            if other_cost < cost:
+                trial, cost = other, other_cost
+        if cost >= costs[worst]:
+            trial = (points[worst] + points[best]) / 2
+            cost = _cost(loop, rate, trial)
+        points[worst], costs[worst] = trial, cost
+    return points[costs.argmin()].copy()
+
+
+@njit(cache=True)
+def tune(loop: Loop) -> tuple[Array, Array]:
+    """For each decay rate, the free constants (8,) and their Γ (2, 2), which is inf if it fails."""
+    tunings = np.ones((len(DECAY_RATES), len(_FIRST_GUESS)))
+    gains = np.full((len(DECAY_RATES), 2, 2), np.inf)
+    logarithms = np.log(_FIRST_GUESS)
+    logarithms[SPRING] += np.log(loop.stiffness_low)
+    logarithms[ON_FRICTION] = np.log(2 / (1 + loop.friction_rise))
+    for r, rate in enumerate(DECAY_RATES):
+        logarithms = _search(loop, rate, logarithms)
+        tunings[r] = np.exp(logarithms)
+        verified, violation = input_gains(loop, rate, tunings[r])
+        if violation != 0:
+            break
+        gains[r] = verified
+    return tunings, gains
