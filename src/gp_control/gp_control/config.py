@@ -131,11 +131,13 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
 
 
 def _kind(name: str) -> Any:
-    """The declared type. An unknown name in a known group is offered that group's names."""
-    if name not in _DECLARED:
-        siblings = [n for n in _DECLARED if n.split(".")[0] == name.split(".")[0]]
-        raise UnknownNameError("parameter", name, siblings or _DECLARED)
-    return _DECLARED[name]
+    """The declared type. An unknown name is offered its group's names, or else the groups."""
+    if name in _DECLARED:
+        return _DECLARED[name]
+    prefix = name.split(".")[0]
+    if related := [known for known in _DECLARED if prefix in known.split(".")]:
+        raise UnknownNameError("parameter", name, related)
+    raise UnknownNameError("parameter group", prefix, Config.groups())
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -179,7 +181,7 @@ def _entries(node: Any, prefix: str) -> Iterator[tuple[str, Any]]:
             else:
                 yield f"{prefix}{key.value if isinstance(key, yaml.ScalarNode) else '?'}", value
     elif node.value:
-        raise FileError(f"Line {node.start_mark.line + 1} must hold `name: value` pairs.")
+        raise FileError(f"Expected `name: value` pairs on line {node.start_mark.line + 1}.")
 
 
 def _value(name: str, node: Any) -> Any:

@@ -1,6 +1,7 @@
 """Hold a run's certificates against what truly happened."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -84,14 +85,13 @@ def tube_in_force(run: Run) -> Tube:
             ticks = slice(start, min(stop, np.searchsorted(run.times, certificate.expiry, "right")))
             radii = np.column_stack([certificate.position_radius, certificate.hand_radius])
             radius[ticks] = _interpolate(run.times[ticks], certificate.times, radii)
-            valid[ticks] = True
-    edges = np.flatnonzero(np.diff(np.r_[True, valid, True])).reshape(-1, 2)
+            valid[ticks], reasons[ticks] = True, None
     ends = np.r_[run.times, run.times[-1] + 1 / run.rate]
-    # Every run starts before its first certificate; what that one says is the better reason.
-    named = np.searchsorted(run.times, min(_arrivals(run), default=np.inf))
+    changes = np.flatnonzero(np.r_[True, reasons[1:] != reasons[:-1], True])
     gaps = [
-        (float(ends[start]), float(ends[stop]), reasons[named if start < named < stop else start])
-        for start, stop in edges
+        (float(ends[start]), float(ends[stop]), reasons[start])
+        for start, stop in pairwise(changes)
+        if not valid[start]
     ]
     return Tube(valid, radius, gaps)
 

@@ -71,6 +71,7 @@ class Summary:
     exits_before_withdrawal: Exits
     memory: MemoryUse | None
     timing: Timing | None
+    fault: str
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, for JSON."""
@@ -81,6 +82,7 @@ class Summary:
         return {
             topic: text
             for topic, text in (
+                ("Fault", self.fault),
                 ("Tracking", self._tracking()),
                 ("Certificate", self._certificate()),
                 ("Exits", self._exits()),
@@ -168,6 +170,7 @@ def summarise(run: Run, baseline: Run | None = None) -> Summary:
         *find_exits(run, error_sizes(run)),
         run.memory[-1] if run.memory else None,
         _timing(run),
+        run.fault,
     )
 
 

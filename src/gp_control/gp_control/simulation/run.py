@@ -38,6 +38,7 @@ class Run:
         step_seconds: Wall time from a state to its command (ticks,), NaN where none came.
         missed_ticks: The times of the ticks whose command was not there by the next tick.
         real_time: Whether the plant ran on the wall clock. If not, it waited for late commands.
+        fault: Why the controller stopped tracking, if it did.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Run:
     step_seconds: Array = field(default_factory=lambda: np.empty(0))
     missed_ticks: Array = field(default_factory=lambda: np.empty(0))
     real_time: bool = False
+    fault: str = ""
 
     @property
     def errors(self) -> Array:

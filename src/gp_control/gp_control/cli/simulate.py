@@ -1,0 +1,73 @@
+"""`gp-control simulate`."""
+
+import argparse
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gp_control.config import Config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    robot = parser.add_mutually_exclusive_group()
+    robot.add_argument(
+        "--config",
+        default="arm",
+        help="arm, two_link, exoskeleton, or a parameter file (default: arm)",
+    )
+    robot.add_argument(
+        "--urdf", help="any URDF or xacro file; its plant gets the loaded arm's errors, scaled"
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a parameter, such as control.bandwidth=20; may be repeated",
+    )
+    parser.add_argument("--laps", type=float, default=5, help="how long to run (default: 5)")
+    parser.add_argument("--seed", type=int, help="sets plant.seed and learner.seed")
+    parser.add_argument(
+        "--report",
+        type=Path,
+        default=Path("out/simulate/report.html"),
+        help="where to write it (default: %(default)s)",
+    )
+    parser.add_argument("--json", action="store_true", help="print all figures as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Simulate with and without learning. The status is 3 if the controller faulted."""
+    # Imported here, so that --help does not wait for them.
+    from gp_control.cli.progress import Progress
+    from gp_control.report.page import check_writable, write_report
+    from gp_control.simulation.loop import simulate, simulate_baseline
+
+    config = _config(arguments)
+    config.build_robot()
+    check_writable(arguments.report)
+    with closing(Progress(arguments.laps * config.reference.lap)) as progress:
+        learning = simulate(config, arguments.laps, progress.show)
+    summary = write_report(learning, simulate_baseline(config, arguments.laps), arguments.report)
+    if arguments.json:
+        print(json.dumps(summary.as_dict() | {"report": str(arguments.report)}, indent=2))
+    else:
+        print(f"{summary}\n{'Report':<12} {arguments.report}")
+    return 3 if summary.fault else 0
+
+
+def _config(arguments: argparse.Namespace) -> "Config":
+    from gp_control.config import Config, parse_overrides
+    from gp_control.simulation.proportion import in_proportion
+
+    overrides = parse_overrides(arguments.set)
+    if arguments.seed is not None:
+        overrides = {"plant.seed": arguments.seed, "learner.seed": arguments.seed} | overrides
+    if arguments.urdf:
+        config = in_proportion(Config.from_flat(overrides | {"robot.urdf": arguments.urdf}))
+    else:
+        config = Config.load(arguments.config)
+    return config.updated(overrides)
