@@ -28,7 +28,7 @@ class Limits(NamedTuple):
         effort = robot.effort_limit
         return cls(
             torque=effort,
-            step=chosen("torque_rate_limit", effort / 0.1) / settings.rate,
+            step=chosen("torque_rate_limit", effort / 0.02) / settings.rate,
             learned=chosen("learned_torque_limit", 0.6 * effort),
             error=per_joint("control.max_error", settings.max_error, robot.joints),
         )

@@ -35,7 +35,7 @@ class ControlSettings(Group):
         25.0, "Natural frequency of the critically damped error.", unit="rad/s", low=0.1, high=1e3
     )
     torque_rate_limit: PerJoint = parameter(
-        0.0, "Fastest change of torque. 0: the effort limit in 0.1 s.", unit="N·m/s", low=0.0
+        0.0, "Fastest change of torque. 0: the effort limit in 20 ms.", unit="N·m/s", low=0.0
     )
     learned_torque_limit: PerJoint = parameter(
         0.0, "Largest learned torque. 0: 60 % of the effort limit.", unit="N·m", low=0.0
