@@ -35,7 +35,7 @@ def nominal_path(robot: Robot, reference: Reference, times: Array) -> NominalPat
     knots, n = len(times), len(robot.joints)
     fine = sample(reference, times[0] + np.arange(knots * SUBSTEPS + 1) * (KNOT_SPACING / SUBSTEPS))
     states = fine[::SUBSTEPS]
-    model, data, hand = robot.model, robot.data, robot.model.getFrameId(robot.hand)
+    model, data, hand = robot.model, robot.data, robot.hand_frame
     torque, inertia = np.empty((knots + 1, n)), np.empty((knots + 1, n, n))
     jacobian = np.empty((knots + 1, 6, n))
     motion = states.take(robot.inverse_order, axis=2)
@@ -97,7 +97,7 @@ def hand_curvature(robot: Robot) -> Array:
     is at most the length of the links between them. With one prismatic joint it is at most one.
     """
     model = robot.model
-    frame = model.frames[model.getFrameId(robot.hand)]
+    frame = model.frames[robot.hand_frame]
     length = float(np.linalg.norm(frame.placement.translation))
     reach, moves = np.zeros(model.nv), np.zeros(model.nv, dtype=bool)
     for joint in list(model.supports[frame.parentJoint])[:0:-1]:

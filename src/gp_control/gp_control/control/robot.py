@@ -9,7 +9,6 @@ from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from gp_control.arrays import Array, per_joint
-from gp_control.control.settings import RobotSettings
 from gp_control.control.urdf import build_model, read_description
 from gp_control.errors import InputError, UnknownNameError
 
@@ -44,6 +43,7 @@ class Robot:
         description: The URDF's text.
         model: The Pinocchio model, whose joints are in the tree's order.
         layout: For each joint: its index and size in Pinocchio's q, and its index in Pinocchio's v.
+        hand_frame: The index of the link `hand` among the model's frames.
         order: For each joint, its index in Pinocchio's v: `ours = theirs[order]`.
         inverse_order: The other way: `theirs = ours[inverse_order]`.
     """
@@ -71,10 +71,11 @@ class Robot:
         self.model.armature = self.armature[self.inverse_order]
         self.data = self.model.createData()
         self._read_limits(self._not_negative("effort_limit", effort_limit))
-        self.hand = hand or self._tip()
-        if not self.model.existFrame(self.hand):
-            links = [f.name for f in self.model.frames if f.type == pin.FrameType.BODY]
+        links = {f.name: i for i, f in enumerate(self.model.frames) if f.type == pin.FrameType.BODY}
+        self.hand = hand or max(links, key=lambda name: self._distance_out(links[name]))
+        if self.hand not in links:
             raise UnknownNameError("hand frame", self.hand, links)
+        self.hand_frame = links[self.hand]
         self._check_inertia()
 
     @classmethod
@@ -98,19 +99,6 @@ class Robot:
         """
         text = read_description(path)
         return cls(text, joints, armature, effort_limit=effort_limit, hand=hand, origin=str(path))
-
-    @classmethod
-    def from_settings(cls, settings: RobotSettings) -> "Robot":
-        """Load the robot that a configuration names."""
-        if not settings.urdf:
-            raise InputError("robot.urdf is not set. Give the path of a URDF or xacro file.")
-        return cls.from_urdf(
-            settings.urdf,
-            settings.joints,
-            settings.armature,
-            effort_limit=settings.effort_limit,
-            hand=settings.hand,
-        )
 
     def configuration(self, q: ArrayLike) -> Array:
         """Pinocchio's configuration vector for positions (n,), or one a row for (points, n)."""
@@ -137,7 +125,7 @@ class Robot:
 
     def hand_position(self, q: ArrayLike) -> Array:
         """The hand's position in the URDF's root frame, m: (3,), or (points, 3) for many poses."""
-        configurations, frame = self.configuration(q), self.model.getFrameId(self.hand)
+        configurations, frame = self.configuration(q), self.hand_frame
         positions = np.empty((*configurations.shape[:-1], 3))
         for pose in np.ndindex(configurations.shape[:-1]):
             pin.forwardKinematics(self.model, self.data, configurations[pose])
@@ -174,16 +162,11 @@ class Robot:
                 f"one number, or one for each of {', '.join(self.joints)}."
             )
 
-    def _tip(self) -> str:
-        """The link farthest along the longest chain."""
-        links = [frame for frame in self.model.frames if frame.type == pin.FrameType.BODY]
-        return max(
-            links,
-            key=lambda frame: (
-                len(self.model.supports[frame.parentJoint]),
-                np.linalg.norm(frame.placement.translation),
-            ),
-        ).name
+    def _distance_out(self, index: int) -> tuple[int, float]:
+        """How many joints lead to a frame, and how far beyond the last it is."""
+        frame = self.model.frames[index]
+        beyond = float(np.linalg.norm(frame.placement.translation))
+        return len(self.model.supports[frame.parentJoint]), beyond
 
     def _check_inertia(self) -> None:
         values, vectors = np.linalg.eigh(self.inertia(self.sample_positions(1)[0]))

@@ -24,7 +24,7 @@ def read_description(path: str | Path, arguments: Mapping[str, str] | None = Non
         raise FileError(f"The URDF file {path} does not exist.{hint}")
     if path.stat().st_size > MAX_BYTES:
         raise FileError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a URDF.")
-    if path.suffix == ".xacro":
+    if path.suffix.lower() == ".xacro":
         import xacro
 
         try:
