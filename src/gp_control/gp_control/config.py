@@ -166,8 +166,11 @@ def _compose(text: str | bytes, origin: str) -> Any:
     """Parse YAML, but leave scalars as text: the declaration says what they are, not their look."""
     try:
         return yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        where = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise FileError(f"{origin} is no valid YAML{where}: {error.problem}.") from None
     except yaml.YAMLError as error:
-        raise FileError(f"{origin} is no valid YAML: {error}") from None
+        raise FileError(f"{origin} is no UTF-8 text: {str(error).splitlines()[0]}.") from None
     except RecursionError:
         raise FileError(f"{origin} is nested too deeply for parameters.") from None
 

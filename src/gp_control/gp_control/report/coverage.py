@@ -45,9 +45,7 @@ class Tube:
 def error_sizes(run: Run) -> Array:
     """The true error's size (ticks, n + 1): each joint's, then the hand's in metres."""
     hand = run.robot.hand_position
-    offsets = [
-        hand(q) - hand(r) for q, r in zip(run.positions, run.reference_positions, strict=True)
-    ]
+    offsets = hand(run.positions) - hand(run.reference_positions)
     return np.column_stack([abs(run.errors), np.linalg.norm(offsets, axis=1)])
 
 

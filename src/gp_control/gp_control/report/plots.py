@@ -1,5 +1,7 @@
 """The report's plots. Long series are drawn as ranges over short spans, so no peak is lost."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,7 +12,7 @@ from gp_control.report.coverage import Tube
 from gp_control.simulation.run import Run
 
 LEARNING, BASELINE, TUBE, WARNING, MUTED = "#1259a7", "#c96a11", "#a9d6b8", "#c22b2b", "#6b7280"
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 10,
     "text.parse_math": False,  # Joint names are text, whatever they hold.
     "axes.spines.top": False,

@@ -20,7 +20,7 @@ def in_proportion(config: Config) -> Config:
     """
     robot = config.build_robot()
     poses = robot.sample_positions(500)
-    hands = np.array([robot.hand_position(q) for q in poses])
+    hands = robot.hand_position(poses)
     reach = max(np.linalg.norm(hands - hands.mean(axis=0), axis=1).max(), 0.01)
     load = max(abs(robot.gravity(q)).max() for q in poses)
     if load < 1e-6:  # All axes are vertical: take the torque if they were not.
@@ -30,6 +30,7 @@ def in_proportion(config: Config) -> Config:
     armature = robot.armature if robot.armature.any() else 0.3 * scale
     span = robot.upper_limit - robot.lower_limit
     amplitude = np.minimum(np.where(robot.prismatic, 0.1, 0.4), 0.3 * span)
+    amplitude = np.minimum(amplitude, 0.05 * config.reference.lap * robot.velocity_limit)
     # Mid-range is a singular, gravity-free pose on many arms, so move away from it.
     centre = mid_range(robot) + np.minimum(1.5 * amplitude, 0.15 * span)
     values = {
