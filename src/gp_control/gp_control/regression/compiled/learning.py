@@ -1,0 +1,170 @@
+"""What becomes of a new sample. Nothing that is decided here depends on a target."""
+
+from gp_control.regression.compiled import cholesky
+from gp_control.regression.compiled.leaf import (
+    condition,
+    factor_of,
+    floored_noise,
+    group_of,
+    insert,
+    interpolate,
+)
+from gp_control.regression.compiled.native import Record, compiled, inlined
+from gp_control.regression.compiled.records import (
+    DONE,
+    EVICTED,
+    KERNEL_FAILED,
+    NEEDS_ROOM,
+    NONE,
+    OWNED,
+    leaf_at,
+    node_at,
+    tree_at,
+    trend_at,
+)
+from gp_control.regression.compiled.splitting import split, squared_distances
+from gp_control.regression.compiled.tree import find_leaves
+from gp_control.regression.compiled.trend import observe
+
+NEARBY = 0.2  # lengthscales
+
+
+@compiled
+def update_trend(model: Record, leaf: Record, size: int) -> None:
+    """Teach the trend what the leaf's samples do not already say of the one in hand.
+
+    y − kᵀK⁻¹Y = (φ − ΦᵀK⁻¹k)ᵀw + ε. Each sample counts once, however many leaves hold it.
+    """
+    trend = trend_at(model.trend, 0)
+    if trend.size:
+        for output in range(model.outputs):
+            group = group_of(model, output)
+            innovation = model.target[output] - interpolate(model, leaf, size, output)
+            observe(
+                trend,
+                model.residual,
+                innovation,
+                model.variance[group] + floored_noise(model, group),
+            )
+        model.changes += 1
+
+
+@inlined
+def _novelty(model: Record) -> float:
+    """The leaf's variance at the sample in hand over the sample's noise, for the worst group."""
+    novelty = 0.0
+    for group in range(model.groups):
+        novelty = max(novelty, model.variance[group] / floored_noise(model, group))
+    return novelty
+
+
+@compiled
+def _is_redundant(model: Record, leaf: Record) -> bool:
+    if _novelty(model) >= model.redundancy:
+        return False
+    if not trend_at(model.trend, 0).size:
+        return True
+    # The kernel's variance says nothing of the trend's, which only nearby samples keep small.
+    squared_distances(model, leaf, model.point, model.work)
+    nearby = 0
+    for slot in range(model.capacity):
+        nearby += model.work[slot] < NEARBY * NEARBY
+    return nearby >= min(0.5 / model.redundancy, 0.25 * model.capacity)
+
+
+@compiled
+def _stale_twin(model: Record, leaf: Record) -> int:
+    """The oldest sample past the model's memory among those that speak most for the new one."""
+    weights, largest = model.by_slot, 0.0
+    for slot in range(model.capacity):
+        largest = max(largest, weights[slot])
+    twin, oldest = NONE, model.seen - model.memory
+    for slot in range(model.capacity):
+        if weights[slot] > 0.5 * largest and leaf.serial[slot] < oldest:
+            twin, oldest = slot, leaf.serial[slot]
+    return twin
+
+
+@compiled
+def _least_informative(model: Record, leaf: Record) -> int:
+    """The sample that the others predict best, if the one in hand is more novel than that."""
+    size, novelties = model.capacity, model.term
+    for group in range(model.groups):
+        cholesky.inverse_diagonal(factor_of(model, leaf, group), size, model.work)
+        for row in range(size):
+            slot = leaf.order[row]
+            novelty = 1.0 / (model.work[row] * leaf.noise[group * model.stride + slot]) - 1.0
+            novelties[slot] = max(novelty, novelties[slot]) if group else novelty
+    least, lowest = NONE, _novelty(model)
+    for slot in range(size):
+        if novelties[slot] < lowest:
+            least, lowest = slot, novelties[slot]
+    return least
+
+
+@compiled
+def _farthest(model: Record, leaf: Record) -> int:
+    farthest, largest = 0, OWNED
+    for slot in range(model.capacity):
+        if leaf.distance[slot] > largest:
+            farthest, largest = slot, leaf.distance[slot]
+    return farthest
+
+
+@compiled
+def _keep(model: Record, index: int) -> None:
+    """Find the sample in hand a place in its own leaf, if it deserves one."""
+    nodes = tree_at(model.tree, 0).nodes
+    node = node_at(nodes, index)
+    leaf, replaced = leaf_at(model.leaves, node.block), NONE
+    if node.size == model.capacity:
+        if _is_redundant(model, leaf):
+            replaced = _stale_twin(model, leaf)
+        else:
+            if node.owned == model.capacity and model.resident < model.leaf_limit:
+                node = node_at(nodes, split(model, index))
+                leaf = leaf_at(model.leaves, node.block)
+            borrows = node.owned < model.capacity
+            replaced = _farthest(model, leaf) if borrows else _least_informative(model, leaf)
+        if replaced == NONE:
+            return
+    insert(model, node, replaced, OWNED)
+
+
+@compiled
+def _lend(model: Record, node: Record) -> None:
+    """Let a neighbouring leaf borrow the sample in hand, in place of one that is farther away."""
+    if node.block == NONE or node.owned == model.capacity:
+        return
+    leaf, distance = leaf_at(model.leaves, node.block), 0.0
+    for column in range(model.inputs):
+        difference = model.point[column] - leaf.centre[column]
+        distance += model.metric[column] * difference * difference
+    replaced = _farthest(model, leaf) if node.size == model.capacity else NONE
+    if replaced == NONE or distance < leaf.distance[replaced]:
+        condition(model, leaf, node.size)
+        if not model.failed and _novelty(model) >= model.redundancy:
+            insert(model, node, replaced, distance)
+
+
+@compiled
+def learn(model: Record) -> int:
+    """Learn from the sample in hand. Unless the status is DONE, nothing has changed."""
+    tree = tree_at(model.tree, 0)
+    count = find_leaves(tree, model.point)
+    node = node_at(tree.nodes, tree.found[0])
+    if node.block == NONE:
+        return EVICTED
+    may_split = node.owned == model.capacity and model.resident < model.leaf_limit
+    if may_split and (not model.free_count or tree.count + 2 > tree.room):
+        return NEEDS_ROOM
+    leaf = leaf_at(model.leaves, node.block)
+    condition(model, leaf, node.size)
+    if model.failed:
+        return KERNEL_FAILED
+    update_trend(model, leaf, node.size)
+    _keep(model, tree.found[0])
+    for neighbour in range(1, count):
+        _lend(model, node_at(tree.nodes, tree.found[neighbour]))
+    model.seen += 1
+    return DONE

@@ -1,0 +1,100 @@
+"""How a full leaf becomes two.
+
+Both children start as copies of their parent, so a split factorises nothing and does not move the
+mean. Each owns the samples on its side, and borrows the others until new ones take their place.
+"""
+
+import math
+
+from gp_control.regression.compiled.native import Pointer, Record, compiled, inlined, shifted
+from gp_control.regression.compiled.records import NONE, OWNED, leaf_at, node_at, tree_at
+from gp_control.regression.compiled.simd import WIDTH, copy, dot, fill, load, splat, store
+from gp_control.regression.compiled.tree import branch
+
+
+@compiled
+def squared_distances(model: Record, leaf: Record, point: Pointer, distances: Pointer) -> None:
+    """From a point to each sample of a full leaf, in lengthscales."""
+    for start in range(0, model.capacity, WIDTH):
+        sums = splat(0.0)
+        for column in range(model.inputs):
+            difference = load(leaf.inputs, column * model.stride + start) - splat(point[column])
+            sums += splat(model.metric[column]) * difference * difference
+        store(distances, start, sums)
+
+
+@inlined
+def _column_of(model: Record, leaf: Record, column: int) -> Pointer:
+    return shifted(leaf.inputs, column * model.stride)
+
+
+@compiled
+def _widest_column(model: Record, leaf: Record) -> tuple[int, float, float]:
+    """The input that varies most in lengthscales, its mean and its standard deviation.
+
+    The sample in hand counts, so that neither side is left with all the samples.
+    """
+    size, offsets = model.capacity, model.work
+    best, best_mean, best_variance, best_score = NONE, 0.0, 0.0, 0.0
+    fill(offsets, 0.0, model.stride)
+    fill(model.term, 1.0, model.stride)
+    for column in range(model.inputs):
+        values, origin = _column_of(model, leaf, column), model.point[column]
+        for slot in range(size):
+            offsets[slot] = values[slot] - origin
+        shift = dot(offsets, model.term, size) / (size + 1)
+        variance = dot(offsets, offsets, size) / (size + 1) - shift * shift
+        resolved = variance > 1e-20 * origin * origin
+        if resolved and variance * model.metric[column] > best_score:
+            best, best_mean, best_variance = column, origin + shift, variance
+            best_score = variance * model.metric[column]
+    return best, best_mean, math.sqrt(best_variance)
+
+
+@compiled
+def duplicate(model: Record, node: Record) -> None:
+    """Hand a node's samples to both of its new children."""
+    nodes = tree_at(model.tree, 0).nodes
+    low, high = node_at(nodes, node.low), node_at(nodes, node.low + 1)
+    model.free_count -= 1
+    model.resident += 1
+    low.block, high.block = node.block, model.free[model.free_count]
+    low.size = high.size = node.size
+    source, target = leaf_at(model.leaves, low.block), leaf_at(model.leaves, high.block)
+    copy(target.inputs, source.inputs, model.block_size)
+    source.node, target.node, target.solved_at = node.low, node.low + 1, source.solved_at
+    node.block, node.size, node.owned = NONE, 0, 0
+
+
+@compiled
+def _claim(model: Record, parent: Record, side: int) -> None:
+    """Mark the samples on a child's side as its own, and rank the others by their distance."""
+    child = node_at(tree_at(model.tree, 0).nodes, parent.low + side)
+    leaf, size, mine = leaf_at(model.leaves, child.block), model.capacity, model.work
+    values = _column_of(model, leaf, parent.column)
+    fill(mine, 0.0, model.stride)
+    for slot in range(size):
+        mine[slot] = (values[slot] > parent.position) == side
+    child.owned = int(dot(mine, mine, size))
+    for column in range(model.inputs):
+        summed = dot(mine, _column_of(model, leaf, column), size)
+        leaf.centre[column] = summed / child.owned if child.owned else model.point[column]
+    squared_distances(model, leaf, leaf.centre, leaf.distance)
+    for slot in range(size):
+        if mine[slot]:
+            leaf.distance[slot] = OWNED
+
+
+@compiled
+def split(model: Record, index: int) -> int:
+    """Split a leaf and return the child for the sample in hand, or `index` if no input varies."""
+    tree = tree_at(model.tree, 0)
+    node = node_at(tree.nodes, index)
+    column, position, spread = _widest_column(model, leaf_at(model.leaves, node.block))
+    if column == NONE:
+        return index
+    branch(tree, index, column, position, 0.5 * model.overlap * spread, model.box)
+    duplicate(model, node)
+    for side in range(2):
+        _claim(model, node, side)
+    return node.low + (model.point[column] > position)

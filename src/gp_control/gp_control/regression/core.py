@@ -1,0 +1,270 @@
+"""The memory behind the compiled model: its tree, its trend, and a pool of equal leaf blocks."""
+
+import ctypes
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gpytorch.kernels import Kernel
+
+from gp_control.arrays import Array
+from gp_control.errors import InputError
+from gp_control.regression import kernels
+from gp_control.regression.compiled import calls, cholesky, records
+from gp_control.regression.compiled.native import Instance, aligned_zeros
+from gp_control.regression.compiled.records import NONE, OWNED
+from gp_control.regression.compiled.simd import WIDTH
+from gp_control.regression.settings import AGGREGATIONS, Settings
+
+UNLIMITED = 2**62
+CHUNK_BYTES = 2**25
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.POINTER(ctypes.c_double), ctypes.c_int64)
+
+
+def padded(count: int, multiple: int = WIDTH) -> int:
+    return -(-count // multiple) * multiple
+
+
+def new_trend(size: int) -> Instance:
+    """Weights with the prior N(0, I)."""
+    stride = padded(size)
+    root = aligned_zeros(size, stride)
+    np.fill_diagonal(root, 1.0)
+    vectors = {name: aligned_zeros(stride) for name in ("mean", "projection", "gain")}
+    return Instance(records.TREND, size=size, stride=stride, root=root, **vectors)
+
+
+def _resized(array: np.ndarray, length: int) -> np.ndarray:
+    resized = np.zeros((length, *array.shape[1:]), array.dtype)
+    resized[: len(array)] = array
+    return resized
+
+
+class Core:
+    """Owns every array that compiled code points to. Nodes are named by their index in the tree."""
+
+    def __init__(self, settings: Settings, group_kernels: list[Kernel], inputs: int) -> None:
+        self.settings, self.inputs, self.groups = settings, inputs, len(group_kernels)
+        self.stride = padded(settings.leaf_size + 1)
+        self.trend = new_trend(settings.trend_size)
+        self.tree = Instance(
+            records.TREE,
+            inputs=inputs,
+            smooth=not settings.recipe,
+            count=1,
+            nodes=np.zeros(1, records.NODE.dtype),
+            boxes=np.zeros((1, 2, inputs)),
+        )
+        self.blocks: list[np.void] = []
+        self._block = self._block_type()
+        self.model = self._new_model()
+        self.address = self.model.address
+        self._failure: BaseException | None = None
+        self.set_kernels(group_kernels)
+        self.reserve_nodes(256)
+        root = self.nodes[0]
+        root["column"], root["parent"], root["block"] = NONE, NONE, self._take_block(0)
+
+    def _block_type(self) -> np.dtype:
+        size, outputs, stride = self.settings.leaf_size, self.settings.outputs, self.stride
+        rows = max(size + 1, padded(size, cholesky.ROWS_AT_ONCE))
+        return np.dtype(
+            [
+                ("inputs", "f8", (self.inputs, stride)),
+                ("order", "i8", (stride,)),
+                ("factor", "f8", (self.groups, cholesky.packed_size(rows))),
+                ("targets", "f8", (outputs, stride)),
+                ("distance", "f8", (stride,)),
+                ("noise", "f8", (self.groups, stride)),
+                ("serial", "i8", (stride,)),
+                ("features", "f8", (outputs, size, self.trend["stride"])),
+                ("coefficients", "f8", (outputs, stride)),
+                ("centre", "f8", (padded(self.inputs),)),
+            ]
+        )
+
+    def _new_model(self) -> Instance:
+        settings, groups, stride = self.settings, self.groups, self.stride
+        scratch = {
+            "point": (self.inputs,),
+            "target": (settings.outputs,),
+            "features": (settings.outputs, self.trend["stride"]),
+            "residual": (self.trend["stride"],),
+            "sums": (settings.outputs, 4),
+            "box": (2, self.inputs),
+            **dict.fromkeys(("sample_noise", "prior", "variance"), (groups,)),
+            **dict.fromkeys(("by_row", "by_slot"), (groups, stride)),
+            **dict.fromkeys(("covariances", "term", "work"), (stride,)),
+        }
+        return Instance(
+            records.MODEL,
+            inputs=self.inputs,
+            outputs=settings.outputs,
+            groups=groups,
+            capacity=settings.leaf_size,
+            stride=stride,
+            factor_size=self._block["factor"].shape[1],
+            block_size=self._block.itemsize // 8,
+            aggregation=AGGREGATIONS.index(settings.aggregation),
+            recipe=settings.recipe,
+            overlap=settings.overlap,
+            redundancy=settings.redundancy,
+            memory=UNLIMITED if settings.memory is None else settings.memory,
+            leaf_limit=UNLIMITED,
+            noise=np.square(settings.noise_std[:groups]),
+            random=settings.seed % UNLIMITED,
+            tree=self.tree.address,
+            trend=self.trend.address,
+            leaves=np.zeros(0, records.LEAF.dtype),
+            free=np.zeros(0, np.int64),
+            **{name: aligned_zeros(*shape) for name, shape in scratch.items()},
+        )
+
+    def set_kernels(self, group_kernels: list[Kernel]) -> None:
+        """Lower the kernels. Leaves that hold samples must be factorised again afterwards."""
+        rows, first, factors = [], [0], []
+        for kernel in group_kernels:
+            description = kernels.describe(kernel)
+            for term in kernels.lower(description, np.arange(self.inputs)) if description else []:
+                factors += term
+                for i, f in enumerate(term, start=1):
+                    arrays = len(f.columns), f.columns.ctypes.data, f.weights.ctypes.data
+                    rows.append((f.kind, f.scale, f.offset, f.power, i == len(term), *arrays))
+            first.append(len(rows))
+        metric = np.mean([kernels.metric(kernel, self.inputs) for kernel in group_kernels], axis=0)
+        self.kernels, self._factors = group_kernels, factors
+        self.model["metric"] = metric if metric.any() else np.ones(self.inputs)
+        self.model["factors"] = np.array(rows, records.FACTOR.dtype)
+        self.model["first_factor"] = np.array(first)
+        if not np.diff(first).all():
+            self._callback = _CALLBACK(self._ask_gpytorch)
+            self.model["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
+
+    def _ask_gpytorch(self, group: int, inputs: Any, size: int) -> None:
+        try:
+            point = self.model["point"][None]
+            held = np.ctypeslib.as_array(inputs, (self.inputs, self.stride))[:, :size].T
+            values = kernels.covariance(self.kernels[group], point, np.vstack([held, point]))[0]
+            self.model["covariances"][:size], self.model["prior"][group] = values[:-1], values[-1]
+            if not np.isfinite(values).all():
+                self.model["failed"] = 1
+        except BaseException as error:  # It cannot pass through compiled code; `check` raises it.
+            self._failure, self.model["failed"] = error, 1
+
+    def check(self, status: int) -> None:
+        """Raise what went wrong in the kernel during a compiled call, if anything did."""
+        if status == records.KERNEL_FAILED:
+            failure, self._failure, self.model["failed"] = self._failure, None, 0
+            if failure is not None and not isinstance(failure, Exception):
+                raise failure
+            cause = failure or "its value is not finite"
+            raise InputError(f"The kernel cannot be evaluated at z: {cause}.") from failure
+
+    @property
+    def nodes(self) -> np.ndarray:
+        return self.tree["nodes"][: self.tree["count"]]
+
+    @property
+    def block_bytes(self) -> int:
+        return self._block.itemsize
+
+    def reserve_nodes(self, count: int) -> None:
+        if count > self.tree["room"]:
+            room = self.tree["room"] = 2 * count
+            self.tree["nodes"] = _resized(self.tree["nodes"], room)
+            self.tree["boxes"] = _resized(self.tree["boxes"], room // 16 + 1)
+            self.tree["found"], self.tree["weights"] = np.zeros(room, np.int64), np.zeros(room)
+
+    def make_room(self) -> None:
+        """Make sure that one more split has its nodes and its block."""
+        self.reserve_nodes(self.tree["count"] + 2)
+        if self.model["free_count"]:
+            return
+        # Blocks never move, and the system backs a chunk's pages only as they are written.
+        old = len(self.blocks)
+        count = max(1, min(max(4 * old, 32), CHUNK_BYTES // self.block_bytes))
+        chunk = aligned_zeros(count, dtype=self._block)
+        leaves = _resized(self.model["leaves"], old + count)
+        starts = chunk.ctypes.data + self.block_bytes * np.arange(count)
+        for name, (_, offset, *_) in (self._block.fields or {}).items():
+            leaves[name][old:] = starts + offset
+        self.blocks.extend(chunk)
+        self.model["leaves"], self.model["free_count"] = leaves, count
+        self.model["free"] = np.arange(old + count)[::-1].copy()
+
+    def _take_block(self, index: int) -> int:
+        self.make_room()
+        self.model["free_count"] -= 1
+        self.model["resident"] += 1
+        block = int(self.model["free"][self.model["free_count"]])
+        self.model["leaves"][block]["node"] = index
+        return block
+
+    def resident(self) -> np.ndarray:
+        """The leaves that have a block, in order."""
+        owners = self.model["leaves"]["node"]
+        return np.sort(owners[self.nodes["block"][owners] == np.arange(len(owners))])
+
+    def _free_block(self, block: int) -> None:
+        self.model["free"][self.model["free_count"]] = block
+        self.model["free_count"] += 1
+        self.model["resident"] -= 1
+
+    def release(self, index: int) -> None:
+        """Return a leaf's block to the pool."""
+        node = self.nodes[index]
+        if node["block"] != NONE:
+            self._free_block(node["block"])
+            node["block"] = NONE
+
+    def read(self, index: int) -> dict[str, np.ndarray]:
+        """Views of a resident leaf's samples, one a row, in slot order."""
+        node = self.nodes[index]
+        block, size = self.blocks[node["block"]], node["size"]
+        views = {name: block[name][..., :size].T for name in SAMPLE_FIELDS if name != "features"}
+        views["features"] = block["features"][:, :size, : self.settings.trend_size].swapaxes(0, 1)
+        return views
+
+    def centre(self, index: int) -> Array:
+        return self.blocks[self.nodes[index]["block"]]["centre"][: self.inputs]
+
+    def write(self, index: int, samples: Mapping[str, np.ndarray], centre: Array | float) -> None:
+        """Make a leaf resident with these samples, as `read` gave them."""
+        self.release(index)
+        block = self._take_block(index)
+        node = self.nodes[index]
+        node["block"], node["size"] = block, len(samples["inputs"])
+        node["owned"] = np.count_nonzero(samples["distance"] == OWNED)
+        for name, view in self.read(index).items():
+            view[...] = np.reshape(samples[name], view.shape)
+        self.centre(index)[:] = centre
+        self.check(calls.factorise_block(self.address, block, node["size"]))
+
+    def weigh(self, points: Array) -> tuple[np.ndarray, np.ndarray, Array]:
+        """The row, the leaf and the weight of every leaf that is active at one of the points."""
+        room = 4 * len(points)
+        while True:
+            found = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+            count = calls.weigh_rows(self.address, points, *found)
+            if count <= room:
+                return found[0][:count], found[1][:count], found[2][:count]
+            room = count
+
+    def covariances(self, index: int, points: Array, size: int) -> tuple[Array, Array]:
+        """k(points, a leaf's samples), (groups, rows, size), and k(z, z), (groups, rows)."""
+        prior = np.empty((self.groups, len(points)))
+        cross = np.empty((*prior.shape, size))
+        self.check(calls.covariance_rows(self.address, index, points, cross, prior))
+        return cross, prior
+
+    def whitener(self, index: int) -> Array:
+        """W for each group, (groups, size, size), with WᵀW = K⁻¹ in slot order."""
+        node = self.nodes[index]
+        block, rows = self.blocks[node["block"]], np.arange(node["size"])
+        columns = np.argsort(block["order"][: len(rows)])
+        packed = block["factor"].take(cholesky.packed_size(rows)[:, None] + columns, 1, mode="clip")
+        packed *= columns <= rows[:, None]
+        return packed
+
+
+SAMPLE_FIELDS = ("inputs", "targets", "noise", "features", "distance", "serial")
