@@ -60,7 +60,7 @@ class LoGGP:
         self.outputs, self.leaf_size = self.settings.outputs, self.settings.leaf_size
         self.trend_size = self.settings.trend_size
         self._kernels = kernels.own_copies(kernel, outputs)
-        self._first_id = 0
+        self.first_id = 0
         self._leaf_limit: int | None = None
         self._waiting: deque[tuple[Array, ...]] = deque(maxlen=WAITING_SAMPLES)
         declared = next(filter(None, map(kernels.declared_inputs, self._kernels)), None)
@@ -169,13 +169,13 @@ class LoGGP:
         return (mean, covariance) if lead else (mean[0], covariance[0])
 
     def weights(self, z: ArrayLike) -> tuple[np.ndarray, Array]:
-        """The ids of the leaves that are active at z, and their weights: (leaves,) or (n, leaves)."""
+        """The ids of the leaves active at z, and their weights: (leaves,) or (n, leaves)."""
         points, lead = self._points(z)
         rows, nodes, weights = self._core.weigh(points)
         active, columns = np.unique(nodes, return_inverse=True)
         table = np.zeros((len(points), len(active)))
         table[rows, columns] = weights
-        return active + self._first_id, table if lead else table[0]
+        return active + self.first_id, table if lead else table[0]
 
     @property
     def trend_weights(self) -> Array:
@@ -205,7 +205,7 @@ class LoGGP:
         if self._bound is None:
             return []
         index = np.flatnonzero(self._bound.nodes["column"] == NONE)
-        return [self.leaf(leaf_id) for leaf_id in (index + self._first_id).tolist()]
+        return [self.leaf(leaf_id) for leaf_id in (index + self.first_id).tolist()]
 
     def leaf(self, leaf_id: int) -> Leaf:
         node = self._core.nodes[self._index(leaf_id)]
@@ -215,7 +215,7 @@ class LoGGP:
 
     def resident_ids(self) -> list[int]:
         """The ids of the leaves in memory, at a cost that does not grow with the evicted ones."""
-        return (self._bound.resident() + self._first_id).tolist() if self._bound else []
+        return (self._bound.resident() + self.first_id).tolist() if self._bound else []
 
     @property
     def resident_samples(self) -> int:
@@ -251,11 +251,11 @@ class LoGGP:
             )
         marks = np.zeros(len(self._core.nodes), np.int64)
         calls.mark_reachable(self._core.address, low, high, marks)
-        return np.flatnonzero(marks) + self._first_id
+        return np.flatnonzero(marks) + self.first_id
 
     def _index(self, leaf_id: int) -> int:
         nodes = self._core.nodes
-        index = int(leaf_id) - self._first_id if isinstance(leaf_id, Integral) else NONE
+        index = int(leaf_id) - self.first_id if isinstance(leaf_id, Integral) else NONE
         if not 0 <= index < len(nodes) or nodes[index]["column"] != NONE:
             raise InputError(f"No leaf has the id {leaf_id}. A leaf's id ends when it splits.")
         return index
@@ -299,19 +299,18 @@ class LoGGP:
         for _ in range(len(self._waiting)):
             self._learn(*self._waiting.popleft())
 
-    def forget(self, leaf_id: int | None = None) -> None:
-        """Drop every sample. The trend keeps its mean, and is as uncertain as at the start.
+    def reset_leaf(self, leaf_id: int) -> None:
+        """Make a leaf resident and empty, for when its stored copy is lost. The trend stays."""
+        index = self._index(leaf_id)
+        self._core.write(index, dict.fromkeys(SAMPLE_FIELDS, np.zeros(0)), 0.0)
+        self._core.nodes[index]["revision"] += 1
+        self._learn_waiting()
 
-        With an id, only empty that leaf, evicted or not, and leave the trend as it is.
-        """
-        if leaf_id is not None:
-            index = self._index(leaf_id)
-            self._core.write(index, dict.fromkeys(SAMPLE_FIELDS, np.zeros(0)), 0.0)
-            self._core.nodes[index]["revision"] += 1
-            self._learn_waiting()
-        elif self._bound:
+    def forget(self) -> None:
+        """Drop every sample. The trend keeps its mean, and is as uncertain as at the start."""
+        if self._bound:
             old = self._bound
-            self._first_id += len(old.nodes)
+            self.first_id += len(old.nodes)
             self._waiting.clear()
             self._bind(old.inputs)
             self._core.trend["mean"][:] = old.trend["mean"]
@@ -322,7 +321,7 @@ class LoGGP:
         header = {
             "settings": asdict(self.settings) | {"inputs": self.inputs},
             "kernels": [kernels.describe(kernel) for kernel in self._kernels],
-            "first_id": self._first_id,
+            "first_id": self.first_id,
         }
         arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         if self._waiting:
@@ -336,7 +335,7 @@ class LoGGP:
         """The model that `state` described. `kernel` is needed only if it is not a compiled one."""
         header = json.loads(arrays["header"].tobytes())
         model = cls(state.stored_kernels(header["kernels"], arrays, kernel), **header["settings"])
-        model._first_id = header["first_id"]
+        model.first_id = header["first_id"]
         if model.inputs:
             state.fill_core(model._core, arrays)
         if "waiting.inputs" in arrays:
