@@ -38,7 +38,7 @@ class Plant:
         errors = PlantSettings() if settings.perfect else settings
         self.body = _true_body(robot, errors, masses)
         self.joint_table = _joint_table(robot, errors, cables)
-        self._hand = self.body.model.frames[self.body.model.getFrameId(robot.hand)]
+        self._hand = self.body.model.frames[self.body.hand_frame]
         self._unloaded = self.body.model.inertias[self._hand.parentJoint].copy()
         self.set_payload(errors.payload)
         self._payloads = deque(

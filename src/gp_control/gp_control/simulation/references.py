@@ -44,9 +44,8 @@ def mid_range(robot: Robot) -> Array:
 
 def hand_jacobian(robot: Robot, q: Array) -> Array:
     """The slope (3, n) of the hand's position in the root frame."""
-    frame = robot.model.getFrameId(robot.hand)
     jacobian = pin.computeFrameJacobian(
-        robot.model, robot.data, robot.configuration(q), frame, pin.LOCAL_WORLD_ALIGNED
+        robot.model, robot.data, robot.configuration(q), robot.hand_frame, pin.LOCAL_WORLD_ALIGNED
     )
     return jacobian.reshape(6, -1)[:3, robot.order]
 
