@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from math import ceil
+from sys import maxsize
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,8 +25,8 @@ Reachable = Callable[[float], tuple[Array, Array] | None]
 
 BATCH = 32
 """Most leaves that one request moves each way."""
-FILL = 0.9
-"""Share of the budget that is planned for. The rest takes new samples while leaves move."""
+GROWTH = 0.6
+"""Share of the budget up to which leaves split. The rest is room for those coming back."""
 
 
 class Residency:
@@ -54,7 +56,7 @@ class Residency:
         self._link = Link()
         self._active = settings.enabled
         self._model: LoGGP | None = None
-        self._generation = 0
+        self._first_id = self._generation = 0
         self._next_put = 0.0
         self._away: dict[int, int] = {}  # Evicted leaves, and the revision that the store has.
         self._copied: set[int] = set()  # Leaves not evicted, of which the store may have a copy.
@@ -108,7 +110,7 @@ class Residency:
 
         put = list(spare)[:BATCH] if self._link.now >= self._next_put else []
         urgent_first = sorted(missing, key=lambda leaf: leaf not in self._overdue)
-        fetch = self._fitting(model, urgent_first[:BATCH], model.resident_samples)
+        fetch = urgent_first[: min(BATCH, self._room(model))]
         return self._request(model, put, fetch) if put or fetch or self._link.idle else None
 
     def finish(self, model: LoGGP) -> Request | None:
@@ -121,50 +123,49 @@ class Residency:
         return self._request(model, put, (), final=True)
 
     def _adopt(self, model: LoGGP) -> None:
-        """Start afresh if the learner has replaced its model, whose ids mean other leaves."""
-        if model is not self._model:
-            self._model = model
-            self._generation += 1
-            self._link.abandon()
-            self._away, self._copied, self._last_wanted = {}, set(), {}
+        """Start afresh if the model has been replaced or has forgotten its leaves."""
+        if model is self._model and model.first_id == self._first_id:
+            return
+        self._model, self._first_id = model, model.first_id
+        self._generation += 1
+        self._link.abandon()
+        self._away, self._copied, self._last_wanted = {}, set(), {}
+        if self.settings.budget:
+            model.leaf_limit = ceil(GROWTH * (self.settings.budget // model.leaf_size))
+
+    def _capacity(self, model: LoGGP) -> int:
+        """How many leaves may be resident. Each counts as full, for so it may become."""
+        if self.keep_all or not self.settings.budget:
+            return maxsize
+        return max(1, self.settings.budget // model.leaf_size)
+
+    def _room(self, model: LoGGP) -> int:
+        return max(0, self._capacity(model) - len(model.resident_ids()))
 
     def _wanted(self, model: LoGGP, reachable: Reachable) -> list[int]:
         """The leaves to have in memory: all that are reachable, or the soonest that fit."""
         if self.keep_all:
             return [*model.resident_ids(), *self._away]
         boxes = reachable(self.horizon + self.settings.margin + self._link.lead)
-        if boxes is None:
-            return self._fitting(model, model.resident_ids())
-        leaves = [int(leaf) for leaf in model.leaves_within(*boxes)]
-        if len(self._fitting(model, leaves)) == len(leaves):
-            return leaves
-        stretches = zip(*(np.array_split(corners, 8) for corners in boxes), strict=True)
-        in_turn = (int(leaf) for stretch in stretches for leaf in model.leaves_within(*stretch))
-        return self._fitting(model, dict.fromkeys(in_turn))
-
-    def _fitting(self, model: LoGGP, leaves: Iterable[int], taken: int = 0) -> list[int]:
-        """The first of `leaves` that fit the budget beside `taken` samples."""
-        if self.keep_all or not self.settings.budget:
-            return list(leaves)
-        chosen = []
-        for leaf in leaves:
-            taken += model.leaf(leaf).size
-            if taken > FILL * self.settings.budget:
-                break
-            chosen.append(leaf)
-        return chosen
+        leaves = model.resident_ids() if boxes is None else model.leaves_within(*boxes).tolist()
+        capacity = self._capacity(model)
+        if boxes is not None and len(leaves) > capacity:
+            stretches = zip(*(np.array_split(corners, 8) for corners in boxes), strict=True)
+            in_turn = np.concatenate([model.leaves_within(*stretch) for stretch in stretches])
+            leaves = list(dict.fromkeys(in_turn.tolist()))
+        return leaves[:capacity]
 
     def _spare(self, model: LoGGP, wanted: list[int]) -> dict[int, None]:
-        """The resident leaves that may go. They stay for the margin, if there is room: samples
-        are learned a little after the robot has passed."""
+        """The resident leaves that may go.
+
+        If there is room they stay for the margin, since samples are learned after the fact.
+        """
         now, keep = self._link.now, set(wanted)
         self._last_wanted = {
             leaf: now if leaf in keep else self._last_wanted.get(leaf, now)
             for leaf in model.resident_ids()
         }
-        missing = [leaf for leaf in wanted if leaf in self._away]
-        room = self._fitting(model, [*self._last_wanted, *missing])
-        crowded = len(room) < len(self._last_wanted) + len(missing)
+        crowded = len(keep.union(self._last_wanted)) > self._capacity(model)
         return {
             leaf: None
             for leaf, last in self._last_wanted.items()
@@ -185,9 +186,7 @@ class Residency:
     def _take_fetched(self, model: LoGGP, sent: Sent, reply: Reply) -> None:
         records = {(record.id, record.revision): record for record in reply.leaves}
         for leaf, revision in sent.fetch.items():
-            if self._away.get(leaf) != revision:
-                continue
-            if not self._fitting(model, [leaf], model.resident_samples):
+            if self._away.get(leaf) != revision or not self._room(model):
                 continue
             arrays = None
             with suppress(KeyError, FileError):
@@ -198,7 +197,7 @@ class Residency:
             elif reply.error:
                 continue
             else:
-                model.forget(leaf)
+                model.reset_leaf(leaf)
                 self.lost += 1
             del self._away[leaf]
             self._copied.add(leaf)
