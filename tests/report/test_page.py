@@ -31,7 +31,7 @@ class Page(HTMLParser):
 def test_the_page_is_self_contained_and_names_stay_text(make_run, certificate, two_link, tmp_path):
     run = make_run(
         1e-3,
-        [certificate(0, 2, assumptions=["A " + ODD]), certificate(1.5, 2.5, reason="R " + ODD)],
+        [certificate(1, 2, assumptions=["A " + ODD]), certificate(1.5, 2.5, reason="R " + ODD)],
         name="N " + ODD,
         robot=Robot(two_link.description.replace('"elbow"', quoteattr("J " + ODD))),
         fault="F " + ODD,
@@ -55,6 +55,14 @@ def test_a_run_with_no_valid_certificate_and_no_baseline_still_reports(
     page = Page(tmp_path / "r.html")
     assert "Too wide." in page.text
     assert "better than" not in page.text
+
+
+def test_reasons_that_differ_only_in_numbers_share_a_row(make_run, certificate, tmp_path):
+    reasons = ["joint1 is 0.5 off. Slope 3.", "joint1 is 1e-05 off. Slope 4.", "joint2 is 0.5 off."]
+    run = make_run(0.0, [certificate(i, i + 1, reason=text) for i, text in enumerate(reasons)])
+    write_report(run, None, tmp_path / "r.html")
+    text = Page(tmp_path / "r.html").text
+    assert (text.count("joint1 is"), text.count("joint2 is")) == (1, 1)
 
 
 def test_a_path_that_cannot_be_written_is_named(make_run, tmp_path):

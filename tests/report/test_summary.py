@@ -65,6 +65,7 @@ def test_a_withdrawal_counts_from_its_arrival(make_run, certificate, arrival, co
     published = [certificate(0.0, 1.0), certificate(0.4, 1.4, reason="Pushed.")]
     summary = summarise(make_run(spike(50, 0.1), published, arrivals=[0.0, arrival]))
     assert (summary.exits.count, summary.exits_before_withdrawal.count) == (1, count)
+    assert summary.exits_before_withdrawal.longest_overrun == pytest.approx(0.05 * count)
 
 
 def test_validity_ends_with_expiry_and_with_withdrawal(make_run, certificate):

@@ -20,11 +20,13 @@ class Exits:
         count: The certificates whose tube it left, at a joint or at the hand.
         worst_ratio: The largest error over radius. Above 1 is an exit.
         first_time: When it first left one, if it did.
+        longest_overrun: The longest time from an exit until that certificate's check ended, s.
     """
 
     count: int
     worst_ratio: float
     first_time: float | None
+    longest_overrun: float
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,8 @@ def _interpolate(at: Array, times: Array, columns: Array) -> Array:
 
 
 def _exits(checks: list[tuple[Array, Array]]) -> Exits:
-    left = [float(times[np.argmax(ratios > 1)]) for times, ratios in checks if np.any(ratios > 1)]
+    left = [times[np.argmax(ratios > 1) :] for times, ratios in checks if np.any(ratios > 1)]
     worst = max((ratios.max(initial=0.0) for _, ratios in checks), default=0.0)
-    return Exits(len(left), float(worst), min(left, default=None))
+    first = min((float(times[0]) for times in left), default=None)
+    overrun = max((float(times[-1] - times[0]) for times in left), default=0.0)
+    return Exits(len(left), float(worst), first, overrun)

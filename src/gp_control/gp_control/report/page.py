@@ -1,7 +1,8 @@
 """The report: one HTML page with its plots inside, and no script."""
 
+import re
 from base64 import b64encode
-from collections import defaultdict
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,13 +13,23 @@ from jinja2 import Environment, StrictUndefined
 from gp_control import __version__
 from gp_control.errors import FileError
 from gp_control.report.coverage import Tube, error_sizes, tube_in_force
-from gp_control.report.summary import Summary, summarise
+from gp_control.report.summary import Summary, percent, summarise
 from gp_control.simulation.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TEMPLATE = Path(__file__).with_name("page.html")
+
+
+@dataclass
+class _Lapse:
+    """All the time without a valid certificate for one kind of reason, in its first wording."""
+
+    headline: str
+    details: str
+    first: float
+    seconds: float = 0.0
 
 
 def check_writable(path: str | Path) -> None:
@@ -37,17 +48,15 @@ def write_report(run: Run, baseline: Run | None, path: str | Path) -> Summary:
     """Write the page, and return its figures. `baseline` is the same scenario without learning."""
     check_writable(path)
     summary, tube = summarise(run, baseline), tube_in_force(run)
-    reasons = defaultdict(list)
-    for start, end, reason in tube.gaps:
-        reasons[reason].append((start - run.times[0], end - start))
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["milli"] = lambda value: "–" if value is None else _digits(value * 1e3)
     environment.filters["digits"] = lambda value: "–" if value is None else _digits(value)
+    environment.filters["percent"] = percent
     page = environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
         run=run,
         summary=summary,
         plots=_plots(run, baseline, tube, summary),
-        reasons=reasons,
+        lapses=_lapses(run, tube),
         certificate=next((c for c in reversed(run.certificates) if c.valid), None),
         version=__version__,
     )
@@ -56,6 +65,17 @@ def write_report(run: Run, baseline: Run | None, path: str | Path) -> Summary:
     except OSError as error:
         raise FileError(f"The report cannot be written to {path}: {error.strerror}.") from None
     return summary
+
+
+def _lapses(run: Run, tube: Tube) -> list[_Lapse]:
+    """Reasons are of one kind if their first sentences differ only in their numbers."""
+    kinds: dict[str, _Lapse] = {}
+    for start, end, reason in tube.gaps:
+        headline, *details = re.split(r"(?<=\.) ", reason, maxsplit=1)
+        kind = re.sub(r"\b\d[\d.]*(e[-+]\d+)?", "", headline)
+        lapse = kinds.setdefault(kind, _Lapse(headline, "".join(details), start - run.times[0]))
+        lapse.seconds += end - start
+    return list(kinds.values())
 
 
 def _plots(run: Run, baseline: Run | None, tube: Tube, summary: Summary) -> dict[str, str]:

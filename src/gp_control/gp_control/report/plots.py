@@ -72,7 +72,7 @@ def closeup_figure(run: Run, tube: Tube) -> Figure:
     axes.fill_between(spans, low, high, color=LEARNING, linewidth=1.2, label="true error")
     axes.set(title=_label(run, joint), xlabel="time, s")
     axes.margins(x=0)
-    _legend_above(axes)
+    legend_above(axes)
     return figure
 
 
@@ -85,7 +85,7 @@ def memory_figure(run: Run) -> Figure:
     samples.plot(time, kept, color=BASELINE, label="kept")
     samples.plot(time, resident, color=LEARNING, label="in memory")
     samples.set_title("samples")
-    _legend_above(samples)
+    legend_above(samples)
     size.plot(time, nbytes / 1e6, color=LEARNING)
     size.set_title("leaves in memory, MB")
     for axes in (samples, size):
@@ -109,7 +109,7 @@ def timing_figure(run: Run) -> Figure:
     course.set_title("µs")
     _log_scale(course)
     _time_axis(course, run)
-    _legend_above(course)
+    legend_above(course)
 
     ordered = np.sort(micros[np.isfinite(micros)])[::-1]
     ranks = np.unique(np.geomspace(1, len(ordered), 300).round().astype(int))
@@ -132,7 +132,7 @@ def draw_tracking(axes: Axes, run: Run, baseline: Run | None) -> None:
     axes.set_title("RMS error over all joints, mrad")
     _log_scale(axes)
     _time_axis(axes, run)
-    _legend_above(axes)
+    legend_above(axes)
 
 
 def draw_tube(axes: Axes, run: Run, tube: Tube, sizes: Array, column: int) -> None:
@@ -167,7 +167,7 @@ def _reduce(how: np.ufunc, times: Array, values: Array, spans: int = _SPANS) -> 
 
 def _label(run: Run, column: int) -> str:
     if column == len(run.robot.joints):
-        return f"hand ({run.robot.hand}), mm"
+        return "the hand, mm"
     return f"{run.robot.joints[column]}, {'mm' if run.robot.prismatic[column] else 'mrad'}"
 
 
@@ -194,7 +194,8 @@ def _time_axis(axes: Axes, run: Run) -> None:
     axes.set(xlim=(0, duration * (1 + 1e-9)), xlabel="time, s")
 
 
-def _legend_above(axes: Axes) -> None:
+def legend_above(axes: Axes) -> None:
+    """Put the legend in a row beside the title."""
     axes.legend(
         loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, columnspacing=1.2
     )

@@ -108,8 +108,8 @@ class Summary:
 
     def _certificate(self) -> str:
         if self.valid_share is None:
-            return f"valid {self.laps[0].valid_share:.1%} of the first lap"
-        text = f"valid {self.valid_share:.1%} of the time after the first lap"
+            return f"valid {percent(self.laps[0].valid_share)} % of the first lap"
+        text = f"valid {percent(self.valid_share)} % of the time after the first lap"
         if self.median_radius is None or self.median_hand_radius is None:
             return text
         low, high = min(self.median_radius) * 1e3, max(self.median_radius) * 1e3
@@ -123,7 +123,11 @@ class Summary:
             return ""
         text = f"{self.exits.count} of {self.valid_certificates} valid certificates"
         if self.exits.count:
-            text += f", {self.exits_before_withdrawal.count} before their withdrawal"
+            standing = self.exits_before_withdrawal
+            text += (
+                f", {standing.count} before their withdrawal or expiry, "
+                f"which followed within {standing.longest_overrun * 1e3:.0f} ms"
+            )
         return f"{text}; the error reached {self.exits.worst_ratio:.2f} of the radius"
 
     def _memory(self) -> str:
@@ -139,7 +143,7 @@ class Summary:
             return ""
         late = "missed" if timing.real_time else "took longer than a tick (not run in real time)"
         return (
-            f"state to command in {timing.median * 1e6:.0f} µs, 99% within "
+            f"state to command in {timing.median * 1e6:.0f} µs, 99 % within "
             f"{timing.p99 * 1e6:.0f} µs; {timing.missed_ticks} of {timing.ticks} ticks {late}"
         )
 
@@ -180,6 +184,11 @@ def lap_ticks(run: Run) -> list[slice]:
     count = max(int((elapsed[-1] + 1 / run.rate) / run.lap), 1)
     edges = np.searchsorted(elapsed, run.lap * np.arange(count + 1)).tolist()
     return [slice(*pair) for pair in pairwise(edges)]
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that 100.0 means always."""
+    return f"{int(share * 1000 + 1e-9) / 10:.1f}"
 
 
 def _rms(errors: Array) -> float:
