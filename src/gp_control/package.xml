@@ -9,6 +9,7 @@
 
   <!-- Numba, PyTorch and GPyTorch come from pip: see pyproject.toml. -->
   <exec_depend>pinocchio</exec_depend>
+  <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

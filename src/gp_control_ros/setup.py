@@ -13,6 +13,6 @@ setup(
         ("share/gp_control_ros", ["package.xml"]),
     ],
     entry_points={
-        "console_scripts": [f"{name} = gp_control_ros.{name}:main" for name in EXECUTABLES]
+        "console_scripts": [f"{name} = gp_control_ros.process:main" for name in EXECUTABLES]
     },
 )

@@ -1,0 +1,8 @@
+# What one run has in the leaf store.
+
+string robot
+string model            # Empty for an unnamed run.
+int64 leaves
+int64 samples
+int64 size_bytes
+float64 updated         # s since 1970

@@ -1,0 +1,23 @@
+"""Runs before a graph, so that a mistake gives one message instead of one from every node."""
+
+from rclpy.executors import Executor
+
+from gp_control.control.controller import checked_bandwidth
+from gp_control.control.reference import check_trajectory
+from gp_control.simulation.references import build_reference
+from gp_control_ros.node import BaseNode
+
+
+class CheckNode(BaseNode):
+    """Ends at once: with status 0 if the other nodes will accept the same parameters."""
+
+    def __init__(self) -> None:
+        super().__init__("check")
+        config = self.config
+        robot = config.build_robot()
+        checked_bandwidth(robot, config.control, config.control.bandwidth)
+        if self.settings.follow_reference:
+            check_trajectory(robot, build_reference(robot, config.reference))
+
+    def run(self, executor: Executor) -> None:
+        pass

@@ -1,0 +1,77 @@
+"""ROS parameters from the library's declarations."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+
+from gp_control.config import Config
+from gp_control.errors import UnknownNameError
+from gp_control.parameters import KINDS, Group
+from gp_control_ros.settings import NodeSettings, SimulatorSettings
+
+_ROS_OWN = ("use_sim_time", "start_type_description_service")
+_OURS = (NodeSettings, SimulatorSettings)
+
+
+class Settings(NamedTuple):
+    """All that a node was started with."""
+
+    config: Config
+    nodes: NodeSettings
+    simulator: SimulatorSettings
+
+
+def read_settings(node: Node) -> Settings:
+    """Check a node's overrides, and lay them over the file that its `config` parameter names.
+
+    The node must have declared its overrides automatically, or misspelt ones would go unseen.
+    """
+    given: dict[str, Any] = {
+        name: () if parameter.value is None else parameter.value  # ROS has no empty list.
+        for name, parameter in node.get_parameters_by_prefix("").items()
+        if name not in _ROS_OWN
+    }
+    for name in given:
+        node.undeclare_parameter(name)
+    source = str(given.pop("config", ""))
+    _check_names(given)
+    ours: list[Any] = [
+        group(
+            **{key.name: given.pop(name) for name, _, key in group.declarations() if name in given}
+        )
+        for group in _OURS
+    ]
+    config = (Config.load(source) if source else Config()).updated(given)
+    about = "Parameter file, or the name of a shipped one, under all other parameters."
+    _declare(node, "config", source, about)
+    return Settings(config, *ours)
+
+
+def declare(node: Node, groups: Iterable[Group]) -> None:
+    """Show the values in force to `ros2 param`."""
+    for group in groups:
+        for name, kind, key in group.declarations():
+            details, value = key.metadata, getattr(group, key.name)
+            low, high = details["range"]
+            limits = [KINDS[kind], details["unit"], ", ".join(details["choices"])]
+            limits.append(f"from {low:g} to {high:g}" if low > -float("inf") else "")
+            _declare(node, name, value, details["description"], "; ".join(filter(None, limits)))
+
+
+def _declare(node: Node, name: str, value: Any, description: str, limits: str = "") -> None:
+    descriptor = ParameterDescriptor(
+        description=description, additional_constraints=limits, read_only=True
+    )
+    value = list(value) if isinstance(value, tuple) else value
+    node.declare_parameter(name, value, descriptor, ignore_override=True)
+
+
+def _check_names(names: Iterable[str]) -> None:
+    groups = (*Config.groups().values(), *_OURS)
+    declared = ["config", *(name for group in groups for name, _, _ in group.declarations())]
+    for name in names:
+        if name not in declared:
+            siblings = [other for other in declared if other.split(".")[0] == name.split(".")[0]]
+            raise UnknownNameError("parameter", name, siblings or declared)

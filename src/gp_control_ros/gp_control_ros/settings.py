@@ -1,0 +1,48 @@
+"""The parameters that only nodes have. The others are the library's."""
+
+from dataclasses import dataclass
+
+from gp_control.errors import InputError, UnknownNameError
+from gp_control.parameters import Group, Names, parameter
+
+SLOW_NODES = ("gp_learner", "bound_monitor", "data_manager")
+
+
+@dataclass(frozen=True)
+class NodeSettings(Group):
+    """How the nodes meet the robot, the operating system and the viewer."""
+
+    prefix = "nodes"
+
+    state_timeout: float = parameter(
+        0.05, "Silence after which the joint states count as lost.", unit="s", low=0.005, high=600
+    )
+    follow_reference: bool = parameter(
+        False,
+        "When first enabled, follow the motion that `reference` describes instead of holding.",
+    )
+    realtime_priority: int = parameter(
+        50, "SCHED_FIFO priority of controller and simulator, if allowed. 0: none.", low=0, high=99
+    )
+    tube_magnification: float = parameter(
+        20.0, "Factor on the radius of the tube's markers.", low=1.0, high=1e4
+    )
+
+
+@dataclass(frozen=True)
+class SimulatorSettings(Group):
+    """How the simulator node keeps time, and what it keeps."""
+
+    prefix = "simulator"
+
+    lockstep: bool = parameter(False, "Wait for the other nodes, not for the wall clock.")
+    laps: float = parameter(0.0, "Laps of the reference to run. 0: no end.", low=0.0, high=1e4)
+    record: str = parameter("", "File to write the run to when it ends. Empty: none.")
+    wait_for: Names = parameter(SLOW_NODES, "Nodes to wait for, beside the controller.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in set(self.wait_for).difference(SLOW_NODES):
+            raise UnknownNameError("node in simulator.wait_for", name, SLOW_NODES)
+        if self.record and not self.laps:
+            raise InputError("simulator.record needs a run that ends. Set simulator.laps too.")
