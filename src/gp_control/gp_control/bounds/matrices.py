@@ -17,6 +17,11 @@ def largest_eigenvalue(symmetric: Array) -> Array:
     return size * np.einsum("...ij,...ij->...", power, power) ** (1 / 32)
 
 
+def scaled_peak(ceiling: Array, scale: Array) -> float:
+    """Bound the eigenvalues of diag(`scale`) A diag(`scale`) for all A with |A| ≤ `ceiling`."""
+    return float(np.linalg.eigvalsh(ceiling * scale * scale[:, None])[-1])
+
+
 def spectral_norm(matrices: Array) -> Array:
     """Bound the largest singular value of each matrix of a stack (..., m, n)."""
     return np.sqrt(largest_eigenvalue(matrices @ matrices.swapaxes(-1, -2)))

@@ -12,13 +12,13 @@ import pinocchio as pin
 
 from gp_control.arrays import Array, per_joint
 from gp_control.bounds.dissipation import Loop
-from gp_control.bounds.matrices import congruent, largest_eigenvalue, spectral_norm
+from gp_control.bounds.matrices import congruent, scaled_peak, spectral_norm
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.settings import MonitorSettings
 from gp_control.control.trend import SPRING, Trend
 
 SLOPE_MARGIN = 1.5
-INERTIA_MARGIN = 1.15
+INERTIA_MARGIN = 1.1
 LEAST_RATE = 0.5  # 1/s, for the speed that the error itself adds
 PROBE_STRIDE = 20  # knots between the poses at which slopes are evaluated
 # Constants are rounded outwards to powers of these, so that a search's result can be reused.
@@ -101,8 +101,7 @@ def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array, unit: flo
     """The closed loop with time in units of 1/`unit`, rounded outwards."""
 
     def steepest(slopes: Array) -> float:
-        roots = path.whitening * np.sqrt(slopes)
-        return spread * float(largest_eigenvalue(roots @ roots.swapaxes(1, 2)).max()) / unit
+        return spread * scaled_peak(compliance, np.sqrt(slopes)) / unit
 
     def gain_range(scale: Array) -> tuple[float, float]:
         if np.ptp(scale) == 0:
@@ -111,6 +110,7 @@ def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array, unit: flo
         return values.min() / spread**2, values.max() * spread**2
 
     rate, spread = metric_drift(path)
+    compliance = abs(path.compliance).max(axis=0)
     damping, stiffness = gain_range(np.sqrt(bandwidth / unit)), gain_range(bandwidth / unit)
     return Loop(
         inertia_low=0.8 * _down(envelope.inertia_low / 0.8),
@@ -121,7 +121,7 @@ def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array, unit: flo
         damping_high=2 * _up(damping[1], FINE),
         stiffness_low=_down(stiffness[0]),
         stiffness_high=_up(stiffness[1], FINE),
-        friction_fall=np.ceil(20 * steepest(envelope.friction_fall)) / 20,
+        friction_fall=ceil(30 * steepest(envelope.friction_fall)) / 30,
         friction_rise=_up(max(steepest(envelope.friction_rise), 1.0)),
         residual_stiffness=_up(envelope.stiffness / unit**2),
         residual_damping=_up(envelope.damping / unit),

@@ -1,55 +1,48 @@
 """Learns the torque residual from control steps, and plans the compensation ahead."""
 
-from collections import deque
 from collections.abc import Iterator
-from math import ceil
+from math import ceil, exp
 from time import time_ns
-from typing import NamedTuple
 
 import numpy as np
 
 from gp_control.arrays import Array
 from gp_control.bounds.calibration import CalibrationTest
+from gp_control.control.change import ChangeDetector
 from gp_control.control.limits import Limits
+from gp_control.control.planner import Planner, knot_span
 from gp_control.control.prior import Prior
-from gp_control.control.promises import Promises
-from gp_control.control.reference import (
-    KnotCache,
-    knot_before,
-    knot_times,
-    sample,
-    tracking_errors,
-)
+from gp_control.control.reference import knot_before, knot_times, sample, tracking_errors
 from gp_control.control.robot import Robot
-from gp_control.control.sampling import SensorNoise, Window, Windows
+from gp_control.control.sampling import (
+    Sample,
+    SensorNoise,
+    Window,
+    Windows,
+    choose_acceleration,
+    torque_variance,
+)
 from gp_control.control.settings import ControlSettings, LearnerSettings
 from gp_control.control.signals import KNOT_SPACING, Compensation, ModelError, Reference, Ticks
 from gp_control.control.trend import Trend
 from gp_control.regression.loggp import LoGGP
 
 REVISION_SLACK = 0.5  # Standard deviations by which a certified torque may still move.
-FROZEN_KNOTS = 3  # The knot before the last step's interval, and that interval's ends.
 OUTLIER = 5.0  # Standard deviations. A sample further out is given less weight.
 FALSE_ALARMS = 1e-3  # an hour
-TRANSIENT_ERROR = 0.1  # Share of a transient's inertial torque that its sample may be off by.
-
-
-class Sample(NamedTuple):
-    """One observation of the residual."""
-
-    inputs: Array  # (3n,): q, v, a
-    residual: Array  # (n,)
-    features: Array  # (n, weights)
-    variance: Array  # (n,)
+CONVINCED = 30.0  # Log odds that the URDF is wrong, at which the question is closed.
+BOX_KNOTS = 5
 
 
 class Learner:
     """Owns the model of r(q, v, a) = τ − RNEA(q, v, a): a trend plus a LoG-GP.
 
     Attributes:
-        model: The LoG-GP. It is replaced, along with `model_id`, when the plant has changed.
+        model: The LoG-GP.
+        model_id: Changes when the model is loaded or reset, or the plant has changed.
         enabled: Whether samples are learned. They are checked against the model either way.
-        samples_seen: Samples learned so far, by this model and those before it.
+        samples_seen: Samples offered to the model so far, those before a reset included.
+        innovations: The last sample's distance from its prediction (n,), in standard deviations.
     """
 
     def __init__(
@@ -60,45 +53,46 @@ class Learner:
     ) -> None:
         self.robot = robot
         self.settings = settings = settings or LearnerSettings()
-        control = control or ControlSettings()
+        control, n = control or ControlSettings(), len(robot.joints)
         self.enabled = settings.enabled
-        self.samples_seen = 0
+        self.samples_seen = self._plan_id = 0
+        self.innovations = np.zeros(n)
         self._cap = Limits.of(robot, control).learned
         self._trend = Trend(robot)
         self._prior = Prior(self._trend, settings.prior_scale)
-        self._kernels = self._prior.kernels()
-        self._root = self._prior.trend_root
+        self._noise_floor = self._sample_noise = self._prior.noise_std**2
         self._windows = Windows(settings.window, control.rate)
-        self._noise = SensorNoise(len(robot.joints))
+        self._noise = SensorNoise(n)
+        self._deviation = np.zeros((3, n))
         self._reference: Reference | None = None
         self._time: float | None = None
-        self._plan_id = 0
         self.reset()
 
     def reset(self) -> None:
         """Forget everything that was learned."""
-        n, settings = len(self.robot.joints), self.settings
-        noise, weights = self._prior.noise_std, self._root.shape[1]
-        self._adopt(
-            LoGGP(self._kernels, noise, n, settings.leaf_size, settings.seed, trend_size=weights)
+        prior, settings, n = self._prior, self.settings, len(self.robot.joints)
+        sizes = {"trend_size": prior.trend_root.shape[1], "inputs": 3 * n}
+        model = LoGGP(
+            prior.kernels(), prior.noise_std, n, settings.leaf_size, settings.seed, **sizes
         )
+        self._adopt(model, prior.trend_root, 0.0)
 
     def state(self) -> dict[str, np.ndarray]:
         """The model as plain arrays."""
-        return {**self.model.state(), "trend_root": self._root}
+        own = {"learner.trend_root": self._root, "learner.log_odds": np.array(self._log_odds)}
+        return self.model.state() | own
 
     def load_state(self, arrays: dict[str, np.ndarray]) -> None:
         """Go on from a `state`."""
-        model = LoGGP.from_state({k: v for k, v in arrays.items() if k != "trend_root"})
-        self._root = arrays["trend_root"]
-        self._adopt(model)
+        root, log_odds = arrays["learner.trend_root"], float(arrays["learner.log_odds"])
+        self._adopt(LoGGP.from_state(arrays), root, log_odds)
 
     def follow(self, reference: Reference) -> None:
         """Take the controller's new reference."""
         if self._reference is None or reference.id != self._reference.id:
             self._reference, self._time = reference, None
             self._windows.clear()
-            self._release_plan()
+            self._replan()
 
     def observe(self, ticks: Ticks) -> None:
         """Learn from control steps."""
@@ -117,146 +111,123 @@ class Learner:
         self._windows.add(ticks)
         while window := self._windows.pop():
             yield
-            observation = self._sample(window)
+            observation = self._sample(self._reference, window)
             yield
-            variance = self._judge(observation)
-            yield
+            mean, variance = self.model.predict(observation.inputs, observation.features)
+            variance += observation.variance + self._noise_floor
+            self.innovations = (observation.residual - mean) / np.sqrt(variance)
+            self._test.observe(self.innovations)
             if self.enabled:
+                yield
                 self._learn(observation, variance)
+
+    def prepare(self, horizon: float) -> None:
+        """Do part of `compensation`'s work ahead of it."""
+        if self._time is not None:
+            self._planner.prepare(knot_span(self._time, horizon))
 
     def compensation(self, horizon: float) -> Compensation | None:
         """The learned torque from the last step on; None before there is one."""
-        if (span := self._span(horizon)) is None:
+        if self._time is None:
             return None
-        inputs, features = self._knots.get(*span)
-        slack = np.full((span[1], len(self._cap)), np.inf)
-        return self._issue(span[0], inputs, features, slack)[0]
+        return self._issue(knot_span(self._time, horizon), None)[0]
 
     def plan(self, horizon: float) -> tuple[Compensation, ModelError] | None:
         """`compensation`, with its error, and a promise to keep later plans close to it."""
-        if (span := self._span(horizon)) is None:
+        if self._time is None:
             return None
-        inputs, features = self._knots.get(*span)
-        mean, covariance = self.model.predict_local(inputs, features)
+        span = knot_span(self._time, horizon)
+        mean, covariance = self._planner.posterior(span, self._sample_noise)
         spread = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
-        plan, lower, upper = self._issue(
-            span[0], inputs, features, REVISION_SLACK * self.enabled * spread
-        )
-        suspect = self._test.suspect()
-        doubt = (
-            ""
-            if suspect is None
-            else f"The torque on {self.robot.joints[suspect]} is not what the model predicts: "
-            "the robot is touched, or its load has changed."
-        )
+        plan, lower, upper = self._issue(span, REVISION_SLACK * self.enabled * spread)
+        doubt = ""
+        if (suspect := self._test.suspect()) is not None:
+            doubt = (
+                f"The torque on {self.robot.joints[suspect]} is not what the model predicts: "
+                "the robot is touched, or its load has changed."
+            )
         ids = plan.reference_id, plan.model_id, plan.plan_id
         return plan, ModelError(*ids, doubt, span[0], lower, upper, mean, covariance, plan.trend)
 
     def reachable(self, duration: float) -> tuple[Array, Array] | None:
-        """Boxes (lower, upper) that hold the model's inputs for the next `duration` seconds."""
+        """Boxes (lower, upper), in time order, around the model's inputs for `duration` seconds.
+
+        Plans need the reference alone. Samples lie off it by the tracking error, for which the
+        boxes allow three times the recent peak.
+        """
         if self._reference is None or self._time is None:
             return None
-        stride = 5
-        first = knot_before(self._time - self.settings.window) // stride * stride
-        count = stride * (ceil((duration + self.settings.window) / KNOT_SPACING / stride) + 1)
-        states = sample(self._reference, knot_times(first, count + 1))
+        first = knot_before(self._time - self.settings.window) // BOX_KNOTS * BOX_KNOTS
+        boxes = ceil((duration + self.settings.window) / KNOT_SPACING / BOX_KNOTS) + 1
+        states = sample(self._reference, knot_times(first, boxes * BOX_KNOTS + 1))
         inputs = states.reshape(len(states), -1)
-        inner = inputs[:-1].reshape(-1, stride, inputs.shape[1])
-        ends = inputs[stride::stride]
-        margin = np.maximum(self._deviation.ravel(), 1e-3)
+        inner, ends = inputs[:-1].reshape(boxes, BOX_KNOTS, -1), inputs[BOX_KNOTS::BOX_KNOTS]
+        margin = np.maximum(3 * self._deviation.ravel(), 1e-3)
         lower, upper = np.minimum(inner.min(axis=1), ends), np.maximum(inner.max(axis=1), ends)
         return lower - margin, upper + margin
 
-    def _adopt(self, model: LoGGP) -> None:
-        n, window = len(self.robot.joints), self.settings.window
-        self.model, self.model_id = model, time_ns()
-        self._test = CalibrationTest(n, 3600 / window, FALSE_ALARMS)
-        self._surprises: deque[Sample] = deque()
-        self._deviation = np.zeros((3, n))
-        self._release_plan()
+    def _adopt(self, model: LoGGP, root: Array, log_odds: float) -> None:
+        self.model, self._root, self._log_odds = model, root, log_odds
+        self._changes = ChangeDetector(self._trend, self.settings)
+        self._renew()
 
-    def _release_plan(self) -> None:
-        self._promises = Promises(len(self.robot.joints))
-        self._knots = KnotCache(self._knot_inputs)
+    def _renew(self) -> None:
+        """End all that was promised or doubted of the model as it was."""
+        self.model_id = time_ns()
+        an_hour = 3600 / self.settings.window
+        self._test = CalibrationTest(len(self.robot.joints), an_hour, FALSE_ALARMS)
+        self._replan()
 
-    def _knot_inputs(self, times: Array) -> tuple[Array, Array]:
-        assert self._reference is not None
-        states = sample(self._reference, times)
-        return states.reshape(len(times), -1), self._features(self._trend.regressor(states))
-
-    def _features(self, regressor: Array) -> Array:
-        flat = regressor.reshape(-1, len(self._root)) @ self._root
-        return flat.reshape(*regressor.shape[:-1], -1)
-
-    def _span(self, horizon: float) -> tuple[int, int] | None:
-        """The first knot and the number of knots, with one to spare at each end."""
-        if self._time is None:
-            return None
-        first = knot_before(self._time) - 1
-        return first, knot_before(self._time + horizon) + 3 - first
+    def _replan(self) -> None:
+        if self._reference:
+            self._planner = Planner(self.model, self._trend, self._root, self._reference)
 
     def _issue(
-        self, first: int, inputs: Array, features: Array, slack: Array
+        self, span: tuple[int, int], slack: Array | None
     ) -> tuple[Compensation, Array, Array]:
         assert self._reference is not None
-        wanted = np.minimum(
-            np.maximum(self.model.predict_mean(inputs, features), -self._cap), self._cap
-        )
-        torque, lower, upper = self._promises.revise(first, FROZEN_KNOTS, wanted, slack)
+        trust = 1 / (1 + exp(-self._log_odds))
+        torque, lower, upper = self._planner.torque(span, trust, self._cap, slack)
         self._plan_id += 1
         ids = self._reference.id, self.model_id, self._plan_id
-        return (
-            Compensation(*ids, first, torque, self._root @ self.model.trend_weights),
-            lower,
-            upper,
-        )
+        trend = self._root @ (trust * self.model.trend_weights)
+        return Compensation(*ids, span[0], torque, trend), lower, upper
 
-    def _sample(self, window: Window) -> Sample:
-        """Turn a window into a sample whose input does not share the noise of its residual.
-
-        The measured acceleration is needed in the residual. As an input too, its noise would
-        teach the model that the robot has no inertia. So the input is the reference's
-        acceleration, plus only as much of the deviation as stands out from the noise.
-        """
-        assert self._reference is not None
+    def _sample(self, reference: Reference, window: Window) -> Sample:
         q, v, measured = window.state
-        target = sample(self._reference, np.array([window.time]))[0]
+        target = sample(reference, np.array([window.time]))[0]
         noise = window.noise_gain * self._noise.variance[1]
-        deviation = measured - target[2]
-        trusted = deviation * np.maximum(1 - 9 * noise / (deviation**2 + 1e-300), 0.0)
-        state = np.array([q, v, target[2] + trusted])
-        self._deviation = np.maximum(0.9 * self._deviation, 3 * abs(state - target))
-
-        # Noise is correlated across joints. Row sums give a diagonal that dominates it.
+        acceleration, uncertainty = choose_acceleration(measured, target[2], noise)
+        state = np.array([q, v, acceleration])
+        self._deviation = np.maximum(0.9 * self._deviation, abs(state - target))
         inertia = self.robot.inertia(q)
-        covariance = (inertia * (noise + (TRANSIENT_ERROR * trusted) ** 2)) @ inertia
-        scale = np.sqrt(inertia.diagonal())
-        variance = abs(covariance) @ (1 / scale) * scale
+        self._sample_noise = torque_variance(inertia, noise) + self._noise_floor
         residual = window.torque - self.robot.inverse_dynamics(q, v, measured)
-        features = self._features(self._trend.regressor(state[None], window.friction))[0]
-        return Sample(state.ravel(), residual, features, variance)
-
-    def _judge(self, observation: Sample) -> Array:
-        """Test the model on a sample, and return the noise variance to learn it with."""
-        mean, variance = self.model.predict(observation.inputs, observation.features)
-        variance = variance + observation.variance + self._prior.noise_std**2
-        innovations = (observation.residual - mean) / np.sqrt(variance)
-        self._test.observe(innovations)
-        self.innovations = innovations
-        excess = np.maximum((innovations / OUTLIER) ** 2 - 1, 0.0)
-        if excess.any() and self.enabled:
-            self._surprises.append(observation)
-        else:
-            self._surprises.clear()
-        return observation.variance + excess * variance * OUTLIER**2
+        features = self._trend.features(state[None], self._root, window.friction)[0]
+        return Sample(state.ravel(), residual, features, torque_variance(inertia, uncertainty))
 
     def _learn(self, observation: Sample, variance: Array) -> None:
+        """Add a sample whose prediction had `variance`, noise included."""
         self.samples_seen += 1
-        if len(self._surprises) * self.settings.window < self.settings.relearn_after:
-            self.model.add(*observation[:3], extra_variance=variance)
-            return
-        # The surprise has lasted, so the plant has changed. The first samples may straddle that.
-        recent = list(self._surprises)[len(self._surprises) // 2 :]
-        self.reset()
-        for kept in recent:
-            self.model.add(*kept[:3], extra_variance=kept.variance)
+        squared = self.innovations**2
+        if self._log_odds < CONVINCED:
+            # Weigh the model against "the URDF is right", so that it adds no noise to a good one.
+            noise = observation.variance + self._noise_floor
+            gain = observation.residual**2 / noise - squared - np.log(variance / noise)
+            self._log_odds = min(max(self._log_odds + gain.sum() / 2, -CONVINCED), CONVINCED)
+        if squared.max() <= OUTLIER**2:
+            self._changes.calm()
+            self._add(observation)
+        elif changed := self._changes.surprise(
+            observation, self.innovations * variance**0.5, variance
+        ):
+            self.model.forget()
+            self._renew()
+            for kept in changed:
+                self._add(kept)
+        else:
+            doubt = np.maximum(squared - OUTLIER**2, 0.0) * variance
+            self._add(observation._replace(variance=observation.variance + doubt))
+
+    def _add(self, observation: Sample) -> None:
+        self.model.add(*observation[:3], extra_variance=observation.variance)

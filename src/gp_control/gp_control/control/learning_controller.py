@@ -137,6 +137,8 @@ class LearningController:
         now, basis = batches[-1].times[-1], (reference.id, self.learner.samples_seen)
         if basis != self._planned_from or now + 2 * CHECK_PERIOD > self._planned_until:
             yield False
+            self.learner.prepare(self._lookahead)
+            yield False
             if compensation := self.learner.compensation(self._lookahead):
                 self.controller.accept(compensation)
                 self._planned_from, self._planned_until = basis, now + self._lookahead

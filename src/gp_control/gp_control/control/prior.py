@@ -17,7 +17,7 @@ PAYLOAD = 0.15
 # ...and of a joint's torque scale: at 1 rad/s², 1 rad/s, always, at 1 rad, and when sliding.
 UNKNOWN_ROTOR, VISCOUS, OFFSET, SPRING, FRICTION = 0.02, 0.04, 0.02, 0.02, 0.03
 # What the trend lacks: a smooth function of the state, and a sharp one of the joint's own speed.
-SMOOTH, SHARP = 0.01, 0.003
+SMOOTH, SHARP = 0.01, 0.002
 SMOOTH_LENGTHS = (1.0, 4.0, 20.0)  # rad, rad/s, rad/s²
 SHARP_LENGTH = 0.05  # rad/s
 NOISE_FLOOR = 5e-5

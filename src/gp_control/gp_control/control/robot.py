@@ -121,7 +121,7 @@ class Robot:
     def inertia(self, q: ArrayLike) -> Array:
         """The mass matrix (n, n), rotor inertias included."""
         matrix = pin.crba(self.model, self.data, self.configuration(q))
-        return np.atleast_2d(matrix)[self.order][:, self.order]
+        return np.atleast_2d(matrix).take(self.order, axis=0).take(self.order, axis=1)
 
     def hand_position(self, q: ArrayLike) -> Array:
         """The hand's position in the URDF's root frame, m: (3,), or (points, 3) for many poses."""

@@ -10,6 +10,7 @@ from gp_control.control.signals import Ticks
 from gp_control.control.trend import FRICTION_WIDTHS, friction_shape
 
 LONGEST_GAP = 5.5  # ticks; over a longer one the torque in force is not known well enough
+TRANSIENT_ERROR = 0.1  # Share of a transient's inertial torque that its sample may be off by.
 NOISE_MEMORY = 4000  # steps
 _ORDER = 3  # Order of the differences that remove the motion from a signal.
 
@@ -22,6 +23,15 @@ class Window(NamedTuple):
     torque: Array  # (n,)
     friction: Array  # (widths, n): the trend's friction shapes
     noise_gain: float  # Variance of the acceleration for unit variance of the velocity, 1/s²
+
+
+class Sample(NamedTuple):
+    """One observation of the torque residual."""
+
+    inputs: Array  # (3n,): q, v, a
+    residual: Array  # (n,)
+    features: Array  # (n, weights)
+    variance: Array  # (n,), of its noise
 
 
 @njit(cache=True)
@@ -50,6 +60,33 @@ def _average(times: Array, steps: Array) -> tuple[Array, Array, Array, float]:
                 friction[w, j] += weight * friction_shape(speed, FRICTION_WIDTHS[w])
     gain = density[0] ** 2 + density[-1] ** 2 + ((density[1:] - density[:-1]) ** 2).sum()
     return state, torque, friction, gain
+
+
+@njit(cache=True)
+def choose_acceleration(measured: Array, reference: Array, noise: Array) -> tuple[Array, Array]:
+    """The acceleration to use as a sample's input, and the variance to allow for it; each (n,).
+
+    The measured acceleration is needed in the residual. As an input too, its noise would teach
+    the model that the robot has no inertia. So the input is the reference's acceleration, plus
+    only as much of the deviation as stands out from the noise.
+    """
+    deviation = measured - reference
+    trusted = deviation * np.maximum(1 - 9 * noise / (deviation**2 + 1e-300), 0.0)
+    return reference + trusted, noise + (TRANSIENT_ERROR * trusted) ** 2
+
+
+@njit(cache=True)
+def torque_variance(inertia: Array, variance: Array) -> Array:
+    """A diagonal that dominates the covariance M diag(`variance`) M, by its scaled row sums."""
+    n = len(variance)
+    bound = np.zeros(n)
+    for i in range(n):
+        for j in range(n):
+            covariance = 0.0
+            for k in range(n):
+                covariance += inertia[i, k] * variance[k] * inertia[j, k]
+            bound[i] += abs(covariance) * np.sqrt(inertia[i, i] / inertia[j, j])
+    return bound
 
 
 class Windows:

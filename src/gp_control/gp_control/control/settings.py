@@ -62,8 +62,15 @@ class LearnerSettings(Group):
     prior_scale: float = parameter(
         1.0, "Factor on how wrong the URDF is expected to be.", low=0.01, high=100.0
     )
-    relearn_after: float = parameter(
-        0.5, "Unexplained torque that lasts so long is a new load.", unit="s", low=0.1, high=3600.0
+    new_payload_after: float = parameter(
+        0.4,
+        "A surprise that a mass in the hand explains is learned after so long.",
+        unit="s",
+        low=0.1,
+        high=1e6,
+    )
+    new_plant_after: float = parameter(
+        30.0, "Any other surprise is learned after so long.", unit="s", low=0.1, high=1e6
     )
     seed: int = parameter(0, "Seed of the tree's random assignments.", low=0, high=2**31)
 

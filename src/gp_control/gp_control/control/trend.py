@@ -71,6 +71,11 @@ class Trend:
             regressor[:, self._joints, self._friction + self._joints] = friction
         return regressor
 
+    def features(self, states: Array, root: Array, friction: Array | None = None) -> Array:
+        """The `regressor` for weights w, where θ = `root` w."""
+        flat = self.regressor(states, friction).reshape(-1, self.size) @ root
+        return flat.reshape(len(states), len(self._joints), -1)
+
     def joint_terms(self, parameters: Array) -> Array:
         """The parameters after the links', as (JOINT_TERMS, n)."""
         return parameters.reshape(-1, len(self._joints))[LINK_TERMS:]

@@ -8,7 +8,7 @@ import numpy as np
 from gp_control.arrays import Array
 from gp_control.bounds.dissipation import tune
 from gp_control.bounds.energy_tube import TERMS, Forcing, error_bound
-from gp_control.bounds.matrices import box_norms, congruent, largest_eigenvalue, norms
+from gp_control.bounds.matrices import box_norms, congruent, largest_eigenvalue, norms, scaled_peak
 from gp_control.control.envelope import Envelope, normalise
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.signals import KNOT_SPACING
@@ -61,7 +61,7 @@ def compute_tube(
     covariance = congruent(path.whitening, plan.covariance) * (spread / unit**4)
     deviations = np.sqrt([covariance.trace(axis1=1, axis2=2), largest_eigenvalue(covariance)])
     noise_std = start.noise_std / [[1.0], [unit]]
-    noise = path.inertia * (noise_std[:, None, :, None] * noise_std[:, None, None]) * spread**2
+    inertia = abs(path.inertia).max(axis=0) * spread**2
     metric = spread * path.inertia[1]
     errors = start.errors / [[1.0], [unit]]
     sizes = np.sqrt(np.einsum("kpi,ij,kpj->kp", errors, metric, errors))
@@ -70,8 +70,8 @@ def compute_tube(
         _bias(path, plan, envelope) * (spread / unit**2),
         _between_knots(deviations[0]) ** 2,
         _between_knots(deviations[1]) ** 2,
-        tuple(noise.trace(axis1=2, axis2=3).max(axis=1)),
-        tuple(largest_eigenvalue(noise).max(axis=1)),
+        tuple(noise_std**2 @ inertia.diagonal()),
+        (scaled_peak(inertia, noise_std[0]), scaled_peak(inertia, noise_std[1])),
         tuple(sizes[-1]),
         tuple(sizes.max(axis=0)),
         norms(path.whitening[1], start.learned[:, None] - plan.mean[1:3]).max() * spread / unit**2,
