@@ -34,6 +34,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
         ("--set control.bandwidth", ["has no value"]),
         ("--set reference.shape=circle", ["sines, ellipse, hold"]),
         ("--config arn", ["arn does not exist", "arm, exoskeleton, two_link"]),
+        ("--config two_link --urdf cut.urdf", ["--urdf or --config"]),
         ("--laps 0", ["0 laps"]),
         ("--laps nan", ["nan laps"]),
         ("--report .", ["is a folder"]),

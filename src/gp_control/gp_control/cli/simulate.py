@@ -3,8 +3,10 @@
 import argparse
 import json
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING
+
+from gp_control.cli.options import add_scenario_options
+from gp_control.errors import InputError
 
 if TYPE_CHECKING:
     from gp_control.config import Config
@@ -12,30 +14,11 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    robot = parser.add_mutually_exclusive_group()
-    robot.add_argument(
-        "--config",
-        default="arm",
-        help="arm, two_link, exoskeleton, or a parameter file (default: arm)",
-    )
-    robot.add_argument(
-        "--urdf", help="any URDF or xacro file; its plant gets the loaded arm's errors, scaled"
-    )
+    add_scenario_options(parser, "out/simulate/report.html")
     parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="change a parameter, such as control.bandwidth=20; may be repeated",
+        "--urdf", help="in place of --config: any URDF or xacro, with the arm's errors to scale"
     )
-    parser.add_argument("--laps", type=float, default=5, help="how long to run (default: 5)")
     parser.add_argument("--seed", type=int, help="sets plant.seed and learner.seed")
-    parser.add_argument(
-        "--report",
-        type=Path,
-        default=Path("out/simulate/report.html"),
-        help="where to write it (default: %(default)s)",
-    )
     parser.add_argument("--json", action="store_true", help="print all figures as JSON")
 
 
@@ -66,6 +49,8 @@ def _config(arguments: argparse.Namespace) -> "Config":
     overrides = parse_overrides(arguments.set)
     if arguments.seed is not None:
         overrides = {"plant.seed": arguments.seed, "learner.seed": arguments.seed} | overrides
+    if arguments.urdf and arguments.config != "arm":
+        raise InputError("Give --urdf or --config. To use both, write --set robot.urdf=FILE.")
     if arguments.urdf:
         config = in_proportion(Config.from_flat(overrides | {"robot.urdf": arguments.urdf}))
     else:

@@ -44,7 +44,7 @@ class Scenario:
                 f"{laps:g} laps cannot be recorded. Give from {1 / (lap * rate):.2g} "
                 f"to {MAX_TICKS / (lap * rate):.0f}."
             )
-        self.robot = config.build_robot()
+        self.config, self.robot = config, config.build_robot()
         self.reference = build_reference(self.robot, config.reference)
         self.plant = Plant(self.robot, config.plant, self.reference, rate)
         times = np.arange(round(laps * lap * rate)) / rate
@@ -52,6 +52,20 @@ class Scenario:
         name = Path(config.robot.urdf).name.split(".")[0]
         self.run = Run(name, self.robot, rate, lap, times, np.full_like(targets, np.nan), targets)
         self.run.step_seconds = np.full(len(times), np.nan)
+
+    def learning_controller(self) -> "LearningController":
+        """A new controller with the configuration's settings, on this reference."""
+        # It brings in torch, which takes seconds: wrong parameters are reported before that.
+        from gp_control.control.learning_controller import LearningController
+
+        config = self.config
+        return LearningController(
+            self.robot,
+            self.reference,
+            control=config.control,
+            learner=config.learner,
+            monitor=config.monitor,
+        )
 
     def drive(self, step: Callable[[float, Array, Array | None], Array]) -> Iterator[int]:
         """Close the loop with `step`, and yield each tick's number after its command."""
@@ -81,16 +95,7 @@ def simulate_baseline(config: Config, laps: float = 5) -> Run:
 def simulate(config: Config, laps: float = 5, progress: ShowProgress | None = None) -> Run:
     """Learn, certify at `monitor.rate`, and offload leaves, while following the reference."""
     scenario = Scenario(config, laps)
-    # It brings in torch, which takes seconds: a mistake in `config` is reported before that.
-    from gp_control.control.learning_controller import LearningController
-
-    controller = LearningController(
-        scenario.robot,
-        scenario.reference,
-        control=config.control,
-        learner=config.learner,
-        monitor=config.monitor,
-    )
+    controller = scenario.learning_controller()
     run = scenario.run
     certify_every = max(1, round(run.rate / config.monitor.rate))
     show_every = round(run.rate * PROGRESS_PERIOD)
