@@ -2,6 +2,7 @@ import json
 import resource
 import zipfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from gp_control import Robot
+from gp_control import LoGGP, Robot
 from gp_control.errors import FileError, InputError
 from gp_control.storage.model_file import decode, encode, fingerprint, read_model, write_model
 
@@ -176,3 +177,13 @@ def test_a_model_of_no_robot_does_not_load_on_one(tmp_path):
     write_model(tmp_path / "model", ARRAYS)
     with pytest.raises(FileError, match="without a robot"):
         read_model(tmp_path / "model", pendulum())
+
+
+def test_a_file_of_version_1_predicts_as_when_it_was_saved():
+    """Users have files like this one. If it fails, mend the reader and leave the file alone."""
+    arrays = read_model(Path(__file__).with_name("version_1.gpm"), pendulum())
+    model = LoGGP.from_state(arrays)
+    mean, variance = model.predict(arrays["example.inputs"], arrays["example.features"])
+    assert len(model) == 30 and len(model.leaves) > 1
+    np.testing.assert_allclose(mean, arrays["example.mean"], atol=1e-9)
+    np.testing.assert_allclose(variance, arrays["example.variance"], atol=1e-9)

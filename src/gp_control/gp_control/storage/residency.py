@@ -147,10 +147,15 @@ class Residency:
         if self.keep_all:
             return [*model.resident_ids(), *self._away]
         boxes = reachable(self.horizon + self.settings.margin + self._link.lead)
-        leaves = model.resident_ids() if boxes is None else model.leaves_within(*boxes).tolist()
         capacity = self._capacity(model)
-        if boxes is not None and len(leaves) > capacity:
-            stretches = zip(*(np.array_split(corners, 8) for corners in boxes), strict=True)
+        if boxes is None:
+            return model.resident_ids()[:capacity]
+        # Twice the size, so that a leaf just beside the tube is here when the tube widens.
+        slack = (boxes[1] - boxes[0]) / 2
+        lower, upper = boxes[0] - slack, boxes[1] + slack
+        leaves = model.leaves_within(lower, upper).tolist()
+        if len(leaves) > capacity:
+            stretches = zip(np.array_split(lower, 8), np.array_split(upper, 8), strict=True)
             in_turn = np.concatenate([model.leaves_within(*stretch) for stretch in stretches])
             leaves = list(dict.fromkeys(in_turn.tolist()))
         return leaves[:capacity]
