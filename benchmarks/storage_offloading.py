@@ -17,7 +17,7 @@ from gp_control.storage.residency import Residency
 
 
 def drive(config, settings, laps, delay):
-    """Return the positions, the residency, and a row a cycle: step time, resident and all leaves."""
+    """Return positions, the residency, and a row a cycle: step time, resident and all leaves."""
     scenario = Scenario(config, laps)
     controller = LearningController(
         scenario.robot,

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 Reachable = Callable[[float], tuple[Array, Array] | None]
 """Boxes (k, inputs), in time order, that cover the tube for the given number of seconds."""
 
-BATCH = 32
-"""Most leaves that one request moves each way."""
+BATCH = 8
+"""Most leaves that one request moves each way. It bounds the message and the work of a step."""
 GROWTH = 0.6
 """Share of the budget up to which leaves split. The rest is room for those coming back."""
 
