@@ -1,0 +1,1 @@
+"""The tables and recordings that users bring."""
