@@ -24,6 +24,12 @@ def test_a_pendulum_has_its_textbook_dynamics(kind):
     assert torque == pytest.approx([(2 * 0.5**2 + 0.1) * 3 + 2 * 9.81 * 0.5 * np.sin(0.7)])
 
 
+def test_a_link_and_a_joint_may_share_a_name(arm):
+    namesake = Robot(arm.description.replace('"link7"', '"joint7"'), arm.joints[:6], hand="joint7")
+    expected = Robot(arm.description, arm.joints[:6], hand="link7").hand_position(np.ones(6))
+    np.testing.assert_allclose(namesake.hand_position(np.ones(6)), expected)
+
+
 def test_a_wrapped_angle_is_no_error():
     torques = []
     for turns in (0, 1):

@@ -1,6 +1,7 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from gp_control.control.promises import Promises
 from gp_control.control.sampling import SensorNoise, Windows
@@ -37,12 +38,19 @@ def test_the_stated_noise_is_the_actual_noise():
 
 
 def test_sensor_noise_is_told_from_motion():
-    motion = 0.1 * np.sin(0.02 * np.arange(6000))[:, None, None]
+    motion = np.sin(0.02 * np.arange(6000))[:, None, None] * [[1e-3], [2e-2]]
     errors = motion + np.random.default_rng(2).normal(size=(6000, 2, 3)) * [[1e-5], [1e-3]]
     estimate = SensorNoise(3)
     for batch in np.array_split(errors, 700):
         estimate.observe(batch)
     np.testing.assert_allclose(np.sqrt(estimate.variance) / [[1e-5], [1e-3]], 1, atol=0.06)
+
+
+def test_a_drivers_filter_hides_little_of_its_noise():
+    white = np.random.default_rng(3).normal(0, 1e-3, (8000, 2, 3))
+    estimate = SensorNoise(3)
+    estimate.observe(np.ascontiguousarray(lfilter([0.5], [1, -0.5], white, axis=0)))
+    assert estimate.ceiling()[1].min() > 0.7e-3  # Single steps alone would give 0.35e-3.
 
 
 @settings(derandomize=True, max_examples=20, deadline=None)

@@ -13,3 +13,4 @@ Array upper
 Array mean              # (knots, joints), the residual's posterior
 Array covariance        # (knots, joints, joints)
 float64[] trend
+Array friction_slopes   # (2, joints), least and greatest along these knots, N m s/rad

@@ -25,9 +25,11 @@ class CalibrationTest:
     def __init__(self, outputs: int, samples: float, false_alarm: float) -> None:
         self.threshold = float(np.log(outputs * samples / false_alarm))
         self.evidence = np.zeros(outputs)
+        self.samples = 0
 
     def observe(self, innovations: Array) -> None:
         """Take one sample's innovations (outputs,)."""
+        self.samples += 1
         gain = innovations**2 * ((1 - ALTERNATIVE**-2) / 2) - np.log(ALTERNATIVE)
         # The cap lets the alarm end within a score of good samples, however large the fault was.
         self.evidence = np.minimum(np.maximum(self.evidence + gain, 0.0), 1.5 * self.threshold)

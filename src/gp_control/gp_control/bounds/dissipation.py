@@ -20,6 +20,7 @@ from gp_control.arrays import Array
 # Each rate a gives a bound, and all hold together. Those below zero let the tube grow with time,
 # for loops that are too soft or sticky to be shown to contract.
 DECAY_RATES = np.array([-0.2, -0.07, 0.0, 0.05, 0.1, 0.18])
+RATE_SHARES = np.array([0.03, 0.03, 0.09, 0.2, 0.45, 0.2])  # of δ, by how often each is the best
 
 # The free constants: ε, k = k_p + κ, ρ, and the multipliers of the constraints.
 MIX, SPRING, NOISE_SHARE, ON_FRICTION, ON_SLIP, ON_POSITION, ON_SPEED, ON_LAG = range(8)

@@ -18,13 +18,16 @@ from gp_control.bounds.dissipation import (
     DECAY_RATES,
     MIX,
     NOISE_SHARE,
+    RATE_SHARES,
     SPRING,
     Loop,
     drift,
     energy_floor,
 )
 
-EVENTS = 6  # Parts of δ: the model; the martingale; position and velocity noise, now and later.
+# Shares of δ. Five events of the noise get one each: its martingale, its norm in the feedback and
+# in the nominal torque, and its size at issue time in position and in velocity.
+MODEL_SHARE, NOISE_EVENT_SHARE = 0.5, 0.1
 TERMS = ("the error at issue time", "the model's uncertainty", "holding and revising", "noise")
 
 
@@ -52,13 +55,27 @@ def gaussian_norm(trace: float, peak: float, level: float) -> float:
 
 
 @njit(cache=True)
-def _input_norms(loop: Loop, forcing: Forcing, rate: float, level: float, pending: float) -> Array:
+def _fed_back(loop: Loop, variances: tuple[float, float]) -> float:
+    """What the gains make of the variances of position and velocity."""
+    return loop.stiffness_high**2 * variances[0] + loop.damping_high**2 * variances[1]
+
+
+@njit(cache=True)
+def _input_norms(loop: Loop, forcing: Forcing, rate: float, delta: float, pending: float) -> Array:
     """Weighted norms (intervals, 3) of the bias, the model's error and the noise so far.
 
-    `pending` is how much earlier torques add to the bias while they are still in force.
+    `delta` is for one interval. `pending` is how much earlier torques add to the bias while they are still in force.
     """
     norms = np.zeros((len(forcing.spans), 3))
     bias = loop.age * drift(loop, rate) * pending * (pending + 2 * forcing.bias[:2].max())
+    model_level, noise_level = -np.log(MODEL_SHARE * delta), -np.log(NOISE_EVENT_SHARE * delta)
+    noise_trace, noise_peak = (
+        _fed_back(loop, forcing.noise_trace),
+        _fed_back(loop, forcing.noise_peak),
+    )
+    leak = np.hypot(
+        loop.nominal_stiffness / loop.stiffness_high, loop.nominal_damping / loop.damping_high
+    )
     trace = peak = length = 0.0
     one_hold = loop.age  # The largest weight of one sample's noise.
     for k, span in enumerate(forcing.spans):
@@ -69,14 +86,9 @@ def _input_norms(loop: Loop, forcing: Forcing, rate: float, level: float, pendin
         peak = fade * peak + weight * forcing.model_peak[k]
         length = fade * length + weight
         one_hold *= max(fade, 1.0)
-        position, velocity = [
-            gaussian_norm(length * forcing.noise_trace[i], one_hold * forcing.noise_peak[i], level)
-            for i in range(2)
-        ]
-        through_nominal = loop.nominal_stiffness * position + loop.nominal_damping * velocity
-        norms[k, 0] = np.sqrt(bias) + drift(loop, rate) * through_nominal
-        norms[k, 1] = gaussian_norm(trace, peak, level)
-        norms[k, 2] = loop.stiffness_high * position + loop.damping_high * velocity
+        noise = gaussian_norm(length * noise_trace, one_hold * noise_peak, noise_level)
+        norms[k, 0] = np.sqrt(bias) + drift(loop, rate) * leak * noise
+        norms[k, 1], norms[k, 2] = gaussian_norm(trace, peak, model_level), noise
     return norms
 
 
@@ -97,24 +109,23 @@ def error_bound(
         each of `TERMS` would make of the squared bound on its own, (intervals, 4).
     """
     intervals = len(forcing.spans)
-    level = np.log(EVENTS * len(DECAY_RATES) * intervals / delta)
+    level = -np.log(NOISE_EVENT_SHARE * delta)
     error, speed = [
-        gaussian_norm(forcing.noise_trace[i], forcing.noise_peak[i], np.log(EVENTS / delta))
-        + forcing.start[i]
+        gaussian_norm(forcing.noise_trace[i], forcing.noise_peak[i], level) + forcing.start[i]
         for i in range(2)
     ]
     pending = forcing.in_flight_bias
     pending += (loop.stiffness_high + loop.nominal_stiffness) * (error + forcing.in_flight[0])
     pending += (loop.damping_high + loop.nominal_damping) * (speed + forcing.in_flight[1])
-    noise_peak = loop.stiffness_high**2 * forcing.noise_peak[0]
-    noise_peak += loop.damping_high**2 * forcing.noise_peak[1]
 
     squared, terms = np.full(intervals, np.inf), np.zeros((intervals, len(TERMS)))
-    for rate, tuning, gain in zip(DECAY_RATES, tunings, gains):  # noqa: B905 (Numba lacks strict)
+    for r, rate in enumerate(DECAY_RATES):
+        tuning, gain, share = tunings[r], gains[r], RATE_SHARES[r] * delta / intervals
         if not np.isfinite(gain[0, 0]):
             continue
-        norms = _input_norms(loop, forcing, rate, level, drift(loop, rate) * pending)
-        martingale = 2 * loop.age * noise_peak * drift(loop, rate) * level / tuning[NOISE_SHARE]
+        norms = _input_norms(loop, forcing, rate, share, drift(loop, rate) * pending)
+        martingale = 2 * loop.age * _fed_back(loop, forcing.noise_peak) * drift(loop, rate)
+        martingale *= -np.log(NOISE_EVENT_SHARE * share) / tuning[NOISE_SHARE]
         initial = loop.inertia_high * speed * (speed + 2 * tuning[MIX] * error)
         initial += (tuning[SPRING] + loop.stiffness_high - loop.stiffness_low) * error**2
         for k, span in enumerate(forcing.spans):

@@ -1,11 +1,11 @@
-"""The options that every command which runs a scenario has."""
+"""The options that commands share."""
 
 import argparse
 from pathlib import Path
 
 
-def add_scenario_options(parser: argparse.ArgumentParser, report: str) -> None:
-    """Declare --config, --set, --laps and --report, whose default is `report`."""
+def add_config_options(parser: argparse.ArgumentParser) -> None:
+    """Declare --config and --set."""
     parser.add_argument(
         "--config",
         default="arm",
@@ -18,6 +18,11 @@ def add_scenario_options(parser: argparse.ArgumentParser, report: str) -> None:
         metavar="NAME=VALUE",
         help="change a parameter, such as control.bandwidth=20; may be repeated",
     )
+
+
+def add_scenario_options(parser: argparse.ArgumentParser, report: str) -> None:
+    """Declare those, --laps, and --report, whose default is `report`."""
+    add_config_options(parser)
     parser.add_argument("--laps", type=float, default=5, help="how long to run (default: 5)")
     parser.add_argument(
         "--report", type=Path, default=Path(report), help="where to write it (default: %(default)s)"

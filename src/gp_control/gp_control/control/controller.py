@@ -8,9 +8,9 @@ import numpy as np
 import pinocchio as pin
 from numpy.typing import ArrayLike
 
-from gp_control.arrays import Array, finite, per_joint
+from gp_control.arrays import Array, finite
 from gp_control.control import law
-from gp_control.control.limits import Limits
+from gp_control.control.limits import Limits, checked_bandwidth
 from gp_control.control.reference import (
     beyond_range,
     blend_into,
@@ -30,7 +30,6 @@ from gp_control.errors import InputError
 
 LOG_STEPS = 256
 VELOCITY_FILTER = 10.0  # Cut-off of the velocity estimate, in bandwidths.
-MAX_PHASE_LAG = 0.25  # Bandwidth times delay, rad. The loop is unstable from 0.65.
 
 
 class Controller:
@@ -81,6 +80,11 @@ class Controller:
         self._batches: deque[Ticks] = deque(maxlen=64)
         self._set_plan(0, np.zeros((2, n)))
         self._plan_end = -inf
+
+    @property
+    def about_to_change(self) -> bool:
+        """Whether the next step begins a new reference."""
+        return self._changed
 
     def follow(self, trajectory: Trajectory) -> None:
         """Blend into `trajectory` from the next step on. Its times are on the steps' clock."""
@@ -270,16 +274,3 @@ class Controller:
         """Say what is wrong with a state that the fast path has rejected."""
         self._vector("q", q)
         self._vector("v", np.nan if v is None else v)
-
-
-def checked_bandwidth(robot: Robot, settings: ControlSettings, bandwidth: ArrayLike) -> Array:
-    """One bandwidth a joint, refused if the loop's rate and delay cannot carry it."""
-    values = per_joint("control.bandwidth", bandwidth, robot.joints)
-    delay = 0.5 / settings.rate + settings.command_delay
-    if values.min() <= 0 or values.max() * delay > MAX_PHASE_LAG:
-        raise InputError(
-            f"control.bandwidth is {bandwidth}. At {settings.rate:g} Hz with a command delay of "
-            f"{settings.command_delay:g} s it must be above 0 and at most "
-            f"{MAX_PHASE_LAG / delay:.3g} rad/s."
-        )
-    return values

@@ -1,6 +1,6 @@
 """The range of plants that a certificate answers for.
 
-The settings give the least that is assumed. Where the learned trend shows more inertia, steeper
+The settings give the least that is assumed. Where the learned model shows more inertia, steeper
 friction or a stiffer residual than that, the range is widened to hold it with a margin.
 """
 
@@ -15,11 +15,13 @@ from gp_control.bounds.dissipation import Loop
 from gp_control.bounds.matrices import congruent, scaled_peak, spectral_norm
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.settings import MonitorSettings
+from gp_control.control.signals import ModelError
 from gp_control.control.trend import SPRING, Trend
 
 SLOPE_MARGIN = 1.5
 INERTIA_MARGIN = 1.1
 LEAST_RATE = 0.5  # 1/s, for the speed that the error itself adds
+SPEEDS = np.append(0.0, np.geomspace(1e-3, 10.0, 40))[:, None]  # rad/s
 PROBE_STRIDE = 20  # knots between the poses at which slopes are evaluated
 # Constants are rounded outwards to powers of these, so that a search's result can be reused.
 FINE, COARSE = 1.05, 1.3
@@ -42,7 +44,7 @@ class Envelope(NamedTuple):
     def statements(self) -> list[str]:
         """The assumptions in words."""
         slopes = ", ".join(
-            f"{-fall:.2g} to {rise:.2g}"
+            f"{0.0 - round(fall, 2):.2g} to {round(rise, 2):.3g}"
             for fall, rise in zip(self.friction_fall, self.friction_rise, strict=True)
         )
         return [
@@ -51,16 +53,17 @@ class Envelope(NamedTuple):
             f"Friction depends on each joint's own speed, with slopes of {slopes} N·m·s/rad.",
             f"Relative to the inertia, the rest of the model's error has slopes of at most "
             f"{self.stiffness:.3g}/s² with position and {self.damping:.2g}/s with velocity; the "
-            f"nominal torque, {self.nominal_stiffness:.3g}/s² and {self.nominal_damping:.2g}/s.",
+            f"nominal torque, {self.nominal_stiffness:.3g}/s² and {self.nominal_damping:.2g}/s, "
+            "and those change by no more than that in one time constant.",
             f"The torque in force is for a state at most {1e3 * self.age:.3g} ms old.",
         ]
 
 
 def assume(
-    trend: Trend, parameters: Array, path: NominalPath, settings: MonitorSettings, age: float
+    trend: Trend, model: ModelError, path: NominalPath, settings: MonitorSettings, age: float
 ) -> Envelope:
-    """The envelope along `path`, given the trend's learned `parameters`."""
-    robot, order = trend.robot, trend.robot.order
+    """The envelope along `path`, given what has been learned."""
+    robot, order, parameters = trend.robot, trend.robot.order, model.trend
     probes = np.unique(
         np.append(np.arange(0, len(path.states), PROBE_STRIDE), -1) % len(path.states)
     )
@@ -68,9 +71,9 @@ def assume(
     motion = states.take(robot.inverse_order, axis=2)
     corrected = trend.corrected_model(parameters)
     derivatives = np.empty((2, 3, len(probes), len(order), len(order)))
-    for which, model in enumerate([robot.model, corrected]):
+    for which, body in enumerate([robot.model, corrected]):
         for k, q in enumerate(robot.configuration(states[:, 0])):
-            parts = pin.computeRNEADerivatives(model, robot.data, q, motion[k, 1], motion[k, 2])
+            parts = pin.computeRNEADerivatives(body, robot.data, q, motion[k, 1], motion[k, 2])
             derivatives[which, :, k] = np.reshape(parts, (3, len(order), len(order)))
     nominal, learned = derivatives[..., order, :][..., order]
     learned[0] += np.diag(trend.joint_terms(parameters)[SPRING])
@@ -79,10 +82,14 @@ def assume(
     changes = congruent(root, np.array([nominal[:2], learned[:2] - nominal[:2]]))
     own, residual = SLOPE_MARGIN * spectral_norm(changes).max(axis=2)
 
-    friction = SLOPE_MARGIN * trend.friction_slopes(parameters)
+    friction = SLOPE_MARGIN * np.vstack(
+        [trend.friction_slopes(parameters, SPEEDS), model.friction_slopes]
+    )
     least = per_joint("monitor.friction_slope", settings.friction_slope, robot.joints)
     inertia_high = max(settings.inertia_high, INERTIA_MARGIN * ratios.max())
-    rate = inertia_high * float(path.inertia_rate.max()) + LEAST_RATE
+    # The inertia's rate is the symmetric part of the torque's slope with velocity.
+    learned_rate = spectral_norm(congruent(root, learned[1] + learned[1].swapaxes(1, 2))).max() / 2
+    rate = max(inertia_high * path.inertia_rate.max(), SLOPE_MARGIN * learned_rate) + LEAST_RATE
     return Envelope(
         inertia_low=min(settings.inertia_low, ratios.min() / INERTIA_MARGIN),
         inertia_high=inertia_high,
@@ -97,8 +104,14 @@ def assume(
     )
 
 
-def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array, unit: float) -> Loop:
-    """The closed loop with time in units of 1/`unit`, rounded outwards."""
+def time_unit(bandwidth: Array) -> float:
+    """The λ that time is scaled with."""
+    return float(np.sqrt(bandwidth.min() * bandwidth.max()))
+
+
+def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array) -> Loop:
+    """The closed loop in the units of `dissipation`, rounded outwards."""
+    unit = time_unit(bandwidth)
 
     def steepest(slopes: Array) -> float:
         return spread * scaled_peak(compliance, np.sqrt(slopes)) / unit

@@ -11,8 +11,16 @@ from gp_control.bounds.calibration import CalibrationTest
 from gp_control.control.change import ChangeDetector
 from gp_control.control.limits import Limits
 from gp_control.control.planner import Planner, knot_span
+from gp_control.control.preflight import time_span
 from gp_control.control.prior import Prior
-from gp_control.control.reference import knot_before, knot_times, sample, tracking_errors
+from gp_control.control.reference import (
+    check_trajectory,
+    knot_before,
+    knot_times,
+    sample,
+    tracking_errors,
+    unblended,
+)
 from gp_control.control.robot import Robot
 from gp_control.control.sampling import (
     Sample,
@@ -24,13 +32,17 @@ from gp_control.control.sampling import (
 )
 from gp_control.control.settings import ControlSettings, LearnerSettings
 from gp_control.control.signals import KNOT_SPACING, Compensation, ModelError, Reference, Ticks
+from gp_control.control.trajectory import Trajectory
 from gp_control.control.trend import Trend
+from gp_control.errors import InputError
 from gp_control.regression.loggp import LoGGP
 
 REVISION_SLACK = 0.5  # Standard deviations by which a certified torque may still move.
 OUTLIER = 5.0  # Standard deviations. A sample further out is given less weight.
 FALSE_ALARMS = 1e-3  # an hour
 CONVINCED = 30.0  # Log odds that the URDF is wrong, at which the question is closed.
+WELL_KNOWN = 4.0  # times a sample's noise variance; such a knot is not evaluated again
+FIRST_TESTS = 3  # Samples that a new model must pass before it is certified.
 BOX_KNOTS = 5
 
 
@@ -57,6 +69,7 @@ class Learner:
         self.enabled = settings.enabled
         self.samples_seen = self._plan_id = 0
         self.innovations = np.zeros(n)
+        self._delay = control.command_delay
         self._cap = Limits.of(robot, control).learned
         self._trend = Trend(robot)
         self._prior = Prior(self._trend, settings.prior_scale)
@@ -66,7 +79,26 @@ class Learner:
         self._deviation = np.zeros((3, n))
         self._reference: Reference | None = None
         self._time: float | None = None
+        self._stored_noise: Array | None = None
         self.reset()
+        self._rehearse()
+
+    @property
+    def doubt(self) -> str:
+        """Why the model is not to be trusted now, or empty."""
+        if self._test.samples < FIRST_TESTS:
+            return "The model has not been tested against this robot yet."
+        if (suspect := self._test.suspect()) is None:
+            return ""
+        return (
+            f"The torque on {self.robot.joints[suspect]} is not what the model predicts: "
+            "the robot is touched, or its load has changed."
+        )
+
+    @property
+    def noise_std(self) -> Array | None:
+        """The sensors' noise (2, n) as measured, or else as a loaded model knew it."""
+        return self._noise.ceiling() if self._noise.settled else self._stored_noise
 
     def reset(self) -> None:
         """Forget everything that was learned."""
@@ -78,14 +110,19 @@ class Learner:
         self._adopt(model, prior.trend_root, 0.0)
 
     def state(self) -> dict[str, np.ndarray]:
-        """The model as plain arrays."""
+        """The model as plain arrays. All its leaves must be in memory."""
+        if not all(leaf.resident for leaf in self.model.leaves):
+            raise InputError("Some of the model's leaves are offloaded. Fetch them before saving.")
         own = {"learner.trend_root": self._root, "learner.log_odds": np.array(self._log_odds)}
+        if (noise := self.noise_std) is not None:
+            own["learner.noise_std"] = noise
         return self.model.state() | own
 
     def load_state(self, arrays: dict[str, np.ndarray]) -> None:
         """Go on from a `state`."""
         root, log_odds = arrays["learner.trend_root"], float(arrays["learner.log_odds"])
         self._adopt(LoGGP.from_state(arrays), root, log_odds)
+        self._stored_noise = arrays.get("learner.noise_std")
 
     def follow(self, reference: Reference) -> None:
         """Take the controller's new reference."""
@@ -137,17 +174,27 @@ class Learner:
         if self._time is None:
             return None
         span = knot_span(self._time, horizon)
-        mean, covariance = self._planner.posterior(span, self._sample_noise)
+        mean, covariance, slope = self._planner.posterior(span, WELL_KNOWN * self._sample_noise)
         spread = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
         plan, lower, upper = self._issue(span, REVISION_SLACK * self.enabled * spread)
-        doubt = ""
-        if (suspect := self._test.suspect()) is not None:
-            doubt = (
-                f"The torque on {self.robot.joints[suspect]} is not what the model predicts: "
-                "the robot is touched, or its load has changed."
-            )
         ids = plan.reference_id, plan.model_id, plan.plan_id
-        return plan, ModelError(*ids, doubt, span[0], lower, upper, mean, covariance, plan.trend)
+        known = mean, covariance, plan.trend, self._prior.slope_range(slope, spread)
+        return plan, ModelError(*ids, self.doubt, span[0], lower, upper, *known)
+
+    def model_error(self, trajectory: Trajectory) -> ModelError:
+        """The plan for a whole trajectory, were the model to stay as it is. Promises nothing."""
+        check_trajectory(self.robot, trajectory)
+        first, count = knot_span(*time_span(trajectory))
+        planner = Planner(self.model, self._trend, self._root, unblended(trajectory))
+        parts = [
+            planner.evaluate((start, min(500, first + count - start)))
+            for start in range(first, first + count, 500)
+        ]
+        torque, mean, covariance, slope = map(np.concatenate, zip(*parts, strict=True))
+        torque = np.clip(self._trust * torque, -self._cap, self._cap)
+        slopes = self._prior.slope_range(slope, np.sqrt(covariance.diagonal(axis1=1, axis2=2)))
+        plan = torque, torque, mean, covariance, self._parameters(), slopes
+        return ModelError(0, self.model_id, 0, "", first, *plan)
 
     def reachable(self, duration: float) -> tuple[Array, Array] | None:
         """Boxes (lower, upper), in time order, around the model's inputs for `duration` seconds.
@@ -165,6 +212,24 @@ class Learner:
         margin = np.maximum(3 * self._deviation.ravel(), 1e-3)
         lower, upper = np.minimum(inner.min(axis=1), ends), np.maximum(inner.max(axis=1), ends)
         return lower - margin, upper + margin
+
+    @property
+    def _trust(self) -> float:
+        """The probability that the URDF is wrong, which scales the learned torque."""
+        return 1 / (1 + exp(-self._log_odds))
+
+    def _parameters(self) -> Array:
+        return self._root @ (self._trust * self.model.trend_weights)
+
+    def _rehearse(self) -> None:
+        """Learn and plan on a robot at rest, so that nothing is left to compile; then forget it."""
+        n, steps = len(self.robot.joints), self._windows.length
+        self.follow(unblended(Trajectory.hold(np.zeros(n))))
+        times = np.arange(steps) * (self.settings.window / steps)
+        self.observe(Ticks(0, 0, 0, 0, "", True, times, *np.zeros((5, steps, n))))
+        self.plan(KNOT_SPACING)
+        self._reference, self._time, self._noise, self.samples_seen = None, None, SensorNoise(n), 0
+        self.reset()
 
     def _adopt(self, model: LoGGP, root: Array, log_odds: float) -> None:
         self.model, self._root, self._log_odds = model, root, log_odds
@@ -186,12 +251,10 @@ class Learner:
         self, span: tuple[int, int], slack: Array | None
     ) -> tuple[Compensation, Array, Array]:
         assert self._reference is not None
-        trust = 1 / (1 + exp(-self._log_odds))
-        torque, lower, upper = self._planner.torque(span, trust, self._cap, slack)
+        torque, lower, upper = self._planner.torque(span, self._trust, self._cap, slack)
         self._plan_id += 1
         ids = self._reference.id, self.model_id, self._plan_id
-        trend = self._root @ (trust * self.model.trend_weights)
-        return Compensation(*ids, span[0], torque, trend), lower, upper
+        return Compensation(*ids, span[0], torque, self._parameters()), lower, upper
 
     def _sample(self, reference: Reference, window: Window) -> Sample:
         q, v, measured = window.state
@@ -204,7 +267,10 @@ class Learner:
         self._sample_noise = torque_variance(inertia, noise) + self._noise_floor
         residual = window.torque - self.robot.inverse_dynamics(q, v, measured)
         features = self._trend.features(state[None], self._root, window.friction)[0]
-        return Sample(state.ravel(), residual, features, torque_variance(inertia, uncertainty))
+        variance = torque_variance(inertia, uncertainty)
+        variance += self._prior.blur(acceleration, self.settings.window)
+        variance += (self._delay / 2 * window.torque_rate) ** 2  # Torques act later than logged.
+        return Sample(state.ravel(), residual, features, variance)
 
     def _learn(self, observation: Sample, variance: Array) -> None:
         """Add a sample whose prediction had `variance`, noise included."""

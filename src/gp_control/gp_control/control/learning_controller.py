@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
@@ -10,11 +10,13 @@ from gp_control.arrays import Array, per_joint
 from gp_control.control.controller import Controller
 from gp_control.control.learner import Learner
 from gp_control.control.monitor import Monitor
+from gp_control.control.preflight import Verdict
 from gp_control.control.robot import Robot
 from gp_control.control.settings import ControlSettings, LearnerSettings, MonitorSettings
 from gp_control.control.signals import Certificate
 from gp_control.control.trajectory import Trajectory
 from gp_control.regression.loggp import LoGGP
+from gp_control.storage.model_file import write_model
 
 CHECK_PERIOD = 0.02  # s between hand-overs of steps to the monitor and the learner
 
@@ -61,7 +63,7 @@ class LearningController:
         self._lookahead = self.learner.settings.window + 2 * self._period / control.rate
         self._steps = 0
         self._work: deque[Iterator[bool]] = deque()
-        self._planned_from = (0, 0)
+        self._planned_from = (0, 0, 0)
         self._planned_until = 0.0
 
     @property
@@ -104,16 +106,32 @@ class LearningController:
 
     def certify(self, horizon: float | None = None) -> Certificate:
         """The certificate from the last step on, for `horizon` seconds (default: one)."""
-        settings = self.monitor.settings
-        horizon = (
-            settings.horizon if horizon is None else replace(settings, horizon=horizon).horizon
-        )
+        horizon = self.monitor.checked_horizon(horizon)
         self._work.append(self._hand_over())
         self._finish_work()
+        if self.fault:
+            return self.monitor.refuse(
+                f"The controller has stopped tracking: {self.fault}", horizon
+            )
+        if self.controller.about_to_change:
+            return self.monitor.refuse("The new reference starts with the next step.", horizon)
         if planned := self.learner.plan(horizon):
             self.controller.accept(planned[0])
-            self.monitor.update(planned[1], in_force=True)
+            self._report(self.monitor.update(planned[1], in_force=True))
         return self.monitor.certify(horizon)
+
+    def assess(self, trajectory: Trajectory, tolerance: Array | float) -> Verdict:
+        """Judge a whole trajectory before following it, for the model and gains as they are."""
+        model = self.learner.model_error(trajectory)
+        return self.monitor.assess(trajectory, model, tolerance, self.learner.noise_std)
+
+    def save(self, path: str | Path) -> None:
+        """Write what has been learned, with the robot's fingerprint."""
+        write_model(path, self.learner.state(), self.learner.robot)
+
+    def _report(self, withdrawal: Certificate | None) -> None:
+        if withdrawal:
+            self.withdrawals.append(withdrawal)
 
     def _finish_work(self) -> None:
         while self._work:
@@ -129,12 +147,15 @@ class LearningController:
             if ticks.reference_id == reference.id:
                 self.monitor.follow(reference)
                 self.learner.follow(reference)
-            if withdrawal := self.monitor.observe(ticks):
-                self.withdrawals.append(withdrawal)
+            self._report(self.monitor.observe(ticks))
             yield False
             for _ in self.learner.digest(ticks):
                 yield False
-        now, basis = batches[-1].times[-1], (reference.id, self.learner.samples_seen)
+        self._report(self.monitor.withdraw(self.learner.doubt))
+        now, basis = (
+            batches[-1].times[-1],
+            (reference.id, self.learner.model_id, self.learner.samples_seen),
+        )
         if basis != self._planned_from or now + 2 * CHECK_PERIOD > self._planned_until:
             yield False
             self.learner.prepare(self._lookahead)

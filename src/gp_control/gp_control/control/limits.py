@@ -3,10 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gp_control.arrays import Array, per_joint
 from gp_control.control.robot import Robot
 from gp_control.control.settings import ControlSettings
+from gp_control.errors import InputError
+
+MAX_PHASE_LAG = 0.25  # Bandwidth times delay, rad. The loop is unstable from 0.65.
 
 
 class Limits(NamedTuple):
@@ -32,3 +36,20 @@ class Limits(NamedTuple):
             learned=chosen("learned_torque_limit", 0.6 * effort),
             error=per_joint("control.max_error", settings.max_error, robot.joints),
         )
+
+
+def highest_bandwidth(settings: ControlSettings) -> float:
+    """What the loop's rate and delay can carry, rad/s."""
+    return MAX_PHASE_LAG / (0.5 / settings.rate + settings.command_delay)
+
+
+def checked_bandwidth(robot: Robot, settings: ControlSettings, bandwidth: ArrayLike) -> Array:
+    """One bandwidth a joint, none above `highest_bandwidth`."""
+    values = per_joint("control.bandwidth", bandwidth, robot.joints)
+    if values.min() <= 0 or values.max() > highest_bandwidth(settings):
+        raise InputError(
+            f"control.bandwidth is {bandwidth}. At {settings.rate:g} Hz with a command delay of "
+            f"{settings.command_delay:g} s it must be above 0 and at most "
+            f"{highest_bandwidth(settings):.3g} rad/s."
+        )
+    return values

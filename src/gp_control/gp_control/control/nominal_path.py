@@ -14,6 +14,8 @@ from gp_control.control.signals import KNOT_SPACING, Reference
 from gp_control.control.trajectory import sample_states
 
 SUBSTEPS = 10
+CHEBYSHEV = (1 - np.cos(np.pi * np.arange(0.5, 4) / 4)) / 2
+LEBESGUE = 1.85
 RATE_MARGIN = 1.1  # From the mean rate between two knots to the largest.
 
 
@@ -33,8 +35,8 @@ class NominalPath(NamedTuple):
 def nominal_path(robot: Robot, reference: Reference, times: Array) -> NominalPath:
     """Evaluate consecutive knots at `times`."""
     knots, n = len(times), len(robot.joints)
-    fine = sample(reference, times[0] + np.arange(knots * SUBSTEPS + 1) * (KNOT_SPACING / SUBSTEPS))
-    states = fine[::SUBSTEPS]
+    times = np.append(times, times[-1] + KNOT_SPACING)
+    states = sample(reference, times)
     model, data, hand = robot.model, robot.data, robot.hand_frame
     torque, inertia = np.empty((knots + 1, n)), np.empty((knots + 1, n, n))
     jacobian = np.empty((knots + 1, 6, n))
@@ -48,10 +50,6 @@ def nominal_path(robot: Robot, reference: Reference, times: Array) -> NominalPat
     change, inertia = np.diff(inertia, axis=0), inertia[:-1]
     whitening = np.linalg.inv(np.linalg.cholesky(inertia))
     transposed = whitening.swapaxes(1, 2)
-
-    shares = np.arange(SUBSTEPS)[:, None] / SUBSTEPS
-    chords = states[:-1, None, 2] + shares * np.diff(states[:, 2], axis=0)[:, None]
-    distances = abs(fine[:-1, 2].reshape(knots, SUBSTEPS, n) - chords).max(axis=1)
     return NominalPath(
         states[:-1],
         torque,
@@ -59,9 +57,33 @@ def nominal_path(robot: Robot, reference: Reference, times: Array) -> NominalPat
         whitening,
         transposed @ whitening,
         largest_eigenvalue(congruent(whitening, change)) / KNOT_SPACING,
-        box_norms(inertia, distances),
+        box_norms(inertia, _distances_from_chords(reference, times, states[:, 2])),
         spectral_norm(jacobian[:-1, :3][:, :, order] @ transposed),
     )
+
+
+def _distances_from_chords(reference: Reference, times: Array, accelerations: Array) -> Array:
+    """Bound how far the acceleration is from its chord between each two `times`: (intervals, n).
+
+    Between the trajectory's points the distance is a cubic, and a cubic is nowhere more than
+    `LEBESGUE` times its largest value at four Chebyshev nodes.
+    """
+    points, corners = reference.times, [times, [reference.blend_start + reference.blend_duration]]
+    shifts = np.zeros(1)
+    if reference.periodic:
+        period = points[-1] - points[0]
+        first, last = (times[[0, -1]] - points[0]) // period
+        shifts = period * np.arange(first, last + 1)
+    for shift in shifts:
+        start, end = np.searchsorted(points, times[[0, -1]] - shift)
+        corners.append(points[start:end] + shift)
+    edges = np.unique(np.clip(np.concatenate(corners), times[0], times[-1]))
+    at = (edges[:-1, None] + np.diff(edges)[:, None] * CHEBYSHEV).ravel()
+    interval = np.repeat(np.searchsorted(times, edges[:-1], side="right") - 1, len(CHEBYSHEV))
+    share = (at - times[interval])[:, None] / KNOT_SPACING
+    chords = (1 - share) * accelerations[interval] + share * accelerations[interval + 1]
+    starts = np.searchsorted(interval, np.arange(len(times) - 1))
+    return LEBESGUE * np.maximum.reduceat(abs(sample(reference, at)[:, 2] - chords), starts)
 
 
 def centre_line(robot: Robot, reference: Reference, times: Array) -> tuple[Array, ...]:

@@ -4,16 +4,18 @@ import numpy as np
 
 from gp_control.arrays import Array
 from gp_control.control.promises import Promises
-from gp_control.control.reference import KnotCache, knot_before, sample
+from gp_control.control.reference import KnotCache, knot_before, knot_times, sample
 from gp_control.control.signals import Reference
 from gp_control.control.trend import Trend
 from gp_control.regression.loggp import LoGGP
 
+BATCH = 16  # Knots whose posterior is evaluated in one go.
+SPEED_STEP = 0.01  # rad/s
 FROZEN_KNOTS = 3  # The knot before the last step's interval, and that interval's ends.
 
 
 def knot_span(now: float, horizon: float) -> tuple[int, int]:
-    """The first knot and the number of knots that cover a horizon, with one to spare at each end."""
+    """The first knot and the number of knots over a horizon, with one to spare at each end."""
     first = knot_before(now) - 1
     return first, knot_before(now + horizon) + 3 - first
 
@@ -38,25 +40,45 @@ class Planner:
         slack = np.full_like(mean, np.inf) if slack is None else slack
         return self._promises.revise(span[0], FROZEN_KNOTS, wanted, slack)
 
-    def posterior(self, span: tuple[int, int], enough: Array) -> tuple[Array, Array]:
-        """A mean (knots, n) and the covariance of its error (knots, n, n).
+    def posterior(self, span: tuple[int, int], enough: Array) -> list[Array]:
+        """A mean (knots, n), the covariance of its error (knots, n, n), and friction's slope.
 
         What fewer samples said of a knot stays true. So a knot is evaluated again only while its
         variances are on average above `enough` (n,).
         """
-        inputs, features = self._inputs.get(*span)
-        mean, covariance = self._posterior.get(*span)
-        unsure = np.flatnonzero((covariance.diagonal(axis1=1, axis2=2) / enough).mean(axis=1) > 1)
-        if len(unsure):
-            local = self._model.predict_local(inputs[unsure], features[unsure])
-            mean[unsure], covariance[unsure] = local
-        return mean.copy(), covariance.copy()
+        first, count = span
+        padded = count + -(first + count) % BATCH
+        inputs, features = self._inputs.get(first, padded)
+        known = self._posterior.get(first, padded)
+        variance = known[1].diagonal(axis1=1, axis2=2)
+        if len(unsure := np.flatnonzero((variance / enough).mean(axis=1) > 1)):
+            for array, rows in zip(
+                known, self._local(inputs[unsure], features[unsure]), strict=True
+            ):
+                array[unsure] = rows
+        return [array[:count].copy() for array in known]
+
+    def evaluate(self, span: tuple[int, int]) -> tuple[Array, ...]:
+        """The model's mean, and then all that `posterior` gives. Nothing is kept or promised."""
+        query = self._inputs_at(knot_times(*span))
+        return self._model.predict_mean(*query), *self._local(*query)
+
+    def _local(self, inputs: Array, features: Array) -> tuple[Array, Array, Array]:
+        """Each leaf's own posterior, and the slope of trend and leaves with the joint's speed."""
+        n = features.shape[1]
+        nudge = np.repeat([0.0, SPEED_STEP, 0.0], n)
+        no_trend = np.zeros_like(features)
+        faster, slower = (self._model.predict_mean(inputs + x, no_trend) for x in (nudge, -nudge))
+        parameters = self._root @ self._model.trend_weights
+        slope = self._trend.friction_slopes(parameters, inputs[:, n : 2 * n])
+        slope += (faster - slower) / (2 * SPEED_STEP)
+        return *self._model.predict_local(inputs, features), slope
 
     def _inputs_at(self, times: Array) -> tuple[Array, Array]:
         states = sample(self._reference, times)
         return states.reshape(len(times), -1), self._trend.features(states, self._root)
 
-    def _unknown_at(self, times: Array) -> tuple[Array, Array]:
+    def _unknown_at(self, times: Array) -> tuple[Array, Array, Array]:
         """Nothing is known of a new knot, so that `posterior` evaluates it."""
-        n = len(self._trend.robot.joints)
-        return np.zeros((len(times), n)), np.full((len(times), n, n), np.inf)
+        shape = len(times), len(self._trend.robot.joints)
+        return np.zeros(shape), np.full((*shape, shape[1]), np.inf), np.zeros(shape)

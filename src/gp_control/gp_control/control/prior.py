@@ -18,7 +18,7 @@ PAYLOAD = 0.15
 UNKNOWN_ROTOR, VISCOUS, OFFSET, SPRING, FRICTION = 0.02, 0.04, 0.02, 0.02, 0.03
 # What the trend lacks: a smooth function of the state, and a sharp one of the joint's own speed.
 SMOOTH, SHARP = 0.01, 0.002
-SMOOTH_LENGTHS = (1.0, 4.0, 20.0)  # rad, rad/s, rad/s²
+SMOOTH_LENGTHS = (1.0, 10.0, 50.0)  # rad, rad/s, rad/s²
 SHARP_LENGTH = 0.05  # rad/s
 NOISE_FLOOR = 5e-5
 
@@ -48,6 +48,20 @@ class Prior:
             + _squared_exponential(SHARP * size, np.array([SHARP_LENGTH]), [n + j])
             for j, size in enumerate(self._scale * self.torque_scale)
         ]
+
+    def blur(self, acceleration: Array, window: float) -> Array:
+        """The variance (n,) between the sharp part's average over a window and its middle value."""
+        sweep = acceleration * (window / (20**0.5 * SHARP_LENGTH))
+        return (SHARP * self._scale * self.torque_scale) ** 2 * np.minimum(0.75 * sweep**4, 1.0)
+
+    def slope_range(self, slope: Array, spread: Array) -> Array:
+        """The least and greatest slope of friction (2, n) along a path.
+
+        `slope` (knots, n) is the model's, and `spread` the standard deviation of its torque, of
+        which the sharp part can turn as much as it holds into slope.
+        """
+        ripple = 2 * np.minimum(spread, SHARP * self._scale * self.torque_scale) / SHARP_LENGTH
+        return np.array([(slope - ripple).min(axis=0), (slope + ripple).max(axis=0)])
 
     def _rigid_root(self, trend: Trend) -> Array:
         robot, model = self._robot, self._robot.model

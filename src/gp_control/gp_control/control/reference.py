@@ -80,6 +80,13 @@ def blend_into(
     return Reference(identity, times, states, periodic, t, duration, offset, bandwidth)
 
 
+def unblended(trajectory: Trajectory, bandwidth: Array | float = 25.0) -> Reference:
+    """The reference of a robot that is on `trajectory` from its start."""
+    times, states, periodic = trajectory.times, trajectory.states, bool(trajectory.periodic)
+    no_blend = float(times[0]), KNOT_SPACING, np.zeros_like(states[0])
+    return Reference(0, times, states, periodic, *no_blend, np.full(states.shape[2], bandwidth))
+
+
 def check_trajectory(robot: Robot, trajectory: Trajectory) -> None:
     """Refuse a trajectory that has other joints, or breaks the URDF's position or speed limits."""
     if not isinstance(trajectory, Trajectory):
@@ -128,10 +135,13 @@ def knot_times(first: int, count: int) -> Array:
 
 
 class KnotCache:
-    """Arrays with one row a knot, over a window that slides forward; each row is computed once."""
+    """Arrays with one row a knot, over a window that slides forward; each row is computed once.
 
-    def __init__(self, compute: Callable[[Array], tuple[Array, ...]]) -> None:
-        self._compute = compute
+    When rows are missing, `ahead` more are computed, since few large calls cost less than many.
+    """
+
+    def __init__(self, compute: Callable[[Array], tuple[Array, ...]], ahead: int = 0) -> None:
+        self._compute, self._ahead = compute, ahead
         self._first = self._end = 0
         self._arrays: tuple[Array, ...] = ()
 
@@ -139,11 +149,11 @@ class KnotCache:
         """The rows of `count` knots from `first` on."""
         end = first + count
         if not self._first <= first < self._end:
-            self._arrays = self._compute(knot_times(first, count))
-            self._first, self._end = first, end
+            self._arrays = self._compute(knot_times(first, count + self._ahead))
+            self._first, self._end = first, end + self._ahead
         elif end > self._end:
-            added = self._compute(knot_times(self._end, end - self._end))
+            added = self._compute(knot_times(self._end, end + self._ahead - self._end))
             kept = [array[first - self._first :] for array in self._arrays]
             self._arrays = tuple(map(np.concatenate, zip(kept, added, strict=True)))
-            self._first, self._end = first, end
+            self._first, self._end = first, end + self._ahead
         return tuple(array[first - self._first : end - self._first] for array in self._arrays)

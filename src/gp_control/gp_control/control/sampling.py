@@ -12,6 +12,9 @@ from gp_control.control.trend import FRICTION_WIDTHS, friction_shape
 LONGEST_GAP = 5.5  # ticks; over a longer one the torque in force is not known well enough
 TRANSIENT_ERROR = 0.1  # Share of a transient's inertial torque that its sample may be off by.
 NOISE_MEMORY = 4000  # steps
+_STRIDES = (1, 8)
+_USUAL_NOISE = (1e-10, 1e-6)  # Variances of position and velocity, to start from.
+_JOLT = 16.0
 _ORDER = 3  # Order of the differences that remove the motion from a signal.
 
 
@@ -23,6 +26,7 @@ class Window(NamedTuple):
     torque: Array  # (n,)
     friction: Array  # (widths, n): the trend's friction shapes
     noise_gain: float  # Variance of the acceleration for unit variance of the velocity, 1/s²
+    torque_rate: Array  # (n,), N·m/s
 
 
 class Sample(NamedTuple):
@@ -35,7 +39,7 @@ class Sample(NamedTuple):
 
 
 @njit(cache=True)
-def _average(times: Array, steps: Array) -> tuple[Array, Array, Array, float]:
+def _average(times: Array, steps: Array) -> tuple[Array, Array, Array, float, Array]:
     """Average positions, velocities and torques `steps` (3, points, n) with parabolic weights.
 
     Each torque acts until the next step, so it is paired with the change in velocity over
@@ -48,6 +52,7 @@ def _average(times: Array, steps: Array) -> tuple[Array, Array, Array, float]:
     density = (middles - times[0]) * (times[-1] - middles)
     density /= (density * spans).sum()
     state, torque, friction = np.zeros((3, n)), np.zeros(n), np.zeros((len(FRICTION_WIDTHS), n))
+    torque_rate = np.zeros(n)
     for k in range(len(spans)):
         weight = density[k] * spans[k]
         for j in range(n):
@@ -56,10 +61,11 @@ def _average(times: Array, steps: Array) -> tuple[Array, Array, Array, float]:
             state[1, j] += weight * speed
             state[2, j] += density[k] * (v[k + 1, j] - v[k, j])
             torque[j] += weight * torques[k, j]
+            torque_rate[j] += density[k] * (torques[k + 1, j] - torques[k, j])
             for w in range(len(FRICTION_WIDTHS)):
                 friction[w, j] += weight * friction_shape(speed, FRICTION_WIDTHS[w])
     gain = density[0] ** 2 + density[-1] ** 2 + ((density[1:] - density[:-1]) ** 2).sum()
-    return state, torque, friction, gain
+    return state, torque, friction, gain, torque_rate
 
 
 @njit(cache=True)
@@ -72,7 +78,8 @@ def choose_acceleration(measured: Array, reference: Array, noise: Array) -> tupl
     """
     deviation = measured - reference
     trusted = deviation * np.maximum(1 - 9 * noise / (deviation**2 + 1e-300), 0.0)
-    return reference + trusted, noise + (TRANSIENT_ERROR * trusted) ** 2
+    # Where the input follows the measurement, the noise passes through the true inertia instead.
+    return reference + trusted, noise * (1 + 3 * (trusted != 0)) + (TRANSIENT_ERROR * trusted) ** 2
 
 
 @njit(cache=True)
@@ -93,7 +100,7 @@ class Windows:
     """Cuts a stream of steps into windows of `duration` seconds that share their end points."""
 
     def __init__(self, duration: float, rate: float) -> None:
-        self._length = max(round(duration * rate), _ORDER) + 1
+        self.length = max(round(duration * rate), _ORDER) + 1
         self._longest_gap = LONGEST_GAP / rate
         self.clear()
 
@@ -111,11 +118,11 @@ class Windows:
 
     def pop(self) -> Window | None:
         """The next whole window, if there is one."""
-        while len(self._times) >= self._length:
-            times, steps = self._times[: self._length], self._steps[:, : self._length]
+        while len(self._times) >= self.length:
+            times, steps = self._times[: self.length], self._steps[:, : self.length]
             gaps = times[1:] - times[:-1]
             whole = gaps.min() > 0 and gaps.max() < self._longest_gap
-            used = self._length - 1 if whole else 1
+            used = self.length - 1 if whole else 1
             self._times, self._steps = self._times[used:], self._steps[:, used:]
             if whole:
                 return Window((times[0] + times[-1]) / 2, *_average(times, steps.copy()))
@@ -123,34 +130,65 @@ class Windows:
 
 
 @njit(cache=True)
-def _track_noise(errors: Array, recent: Array, variance: Array, seen: int) -> None:
+def _track_noise(errors: Array, seen: int, stride: int, memory: Array, variance: Array) -> None:
+    """Update the `variance` (2, n) of white noise that would explain sums of `stride` steps.
+
+    `memory` (2, n, 4) holds the sum in progress, and the three before it.
+    """
     for k in range(len(errors)):
-        share = 1.0 / min(max(seen + k + 1 - _ORDER, 1), NOISE_MEMORY)
+        sums, remainder = divmod(seen + k + 1, stride)
+        share = 1.0 / min(max(sums - _ORDER, 1), NOISE_MEMORY / stride)
         for kind in range(2):
             for j in range(errors.shape[2]):
-                x, past = errors[k, kind, j], recent[kind, j]
-                if seen + k >= _ORDER:
-                    difference = x - 3 * past[0] + 3 * past[1] - past[2]
-                    variance[kind, j] += share * (difference**2 / 20 - variance[kind, j])
-                past[0], past[1], past[2] = x, past[0], past[1]
+                past = memory[kind, j]
+                past[0] += errors[k, kind, j]
+                if remainder:
+                    continue
+                if sums > _ORDER:
+                    latest = (past[0] - 3 * past[1] + 3 * past[2] - past[3]) ** 2 / (20 * stride)
+                    if stride > 1:  # At this scale a jolt shows too, and is no noise.
+                        latest = min(latest, _JOLT * max(variance[kind, j], _USUAL_NOISE[kind]))
+                    variance[kind, j] += share * (latest - variance[kind, j])
+                past[0], past[1], past[2], past[3] = 0.0, past[0], past[1], past[2]
 
 
 class SensorNoise:
-    """Estimates white sensor noise from third differences of the tracking error.
+    """Estimates the sensors' noise from third differences of the tracking error.
 
     A third difference of white noise has 20 times its variance, and of smooth motion almost none.
+    Drivers filter their velocities, which hides noise from one step to the next but not from the
+    loop. So the same is done with sums of eight steps, and a clearly larger result counts.
 
     Attributes:
-        variance: (2, n), of position and of velocity.
         steps: How many steps the estimate has seen.
     """
 
     def __init__(self, joints: int) -> None:
-        self.variance = np.zeros((2, joints))
         self.steps = 0
-        self._recent = np.zeros((2, joints, _ORDER))
+        self._variances = np.zeros((len(_STRIDES), 2, joints))
+        self._memories = np.zeros((len(_STRIDES), 2, joints, _ORDER + 1))
 
     def observe(self, errors: Array) -> None:
         """Take consecutive position and velocity errors (steps, 2, n)."""
-        _track_noise(errors, self._recent, self.variance, self.steps)
+        for scale, stride in enumerate(_STRIDES):
+            _track_noise(errors, self.steps, stride, self._memories[scale], self._variances[scale])
         self.steps += len(errors)
+
+    @property
+    def settled(self) -> bool:
+        """Whether it has seen enough steps to certify with."""
+        return self.steps >= 500
+
+    @property
+    def variance(self) -> Array:
+        """(2, n), of position and of velocity."""
+        return np.maximum(self._variances[0], self._variances[1] / self._doubt(_STRIDES[1]))
+
+    def ceiling(self) -> Array:
+        """Standard deviations (2, n) that the true ones are unlikely to pass."""
+        errors = np.array([self._doubt(_STRIDES[0]), 1.0])
+        return np.sqrt((self._variances * errors[:, None, None]).max(axis=0))
+
+    def _doubt(self, stride: int) -> float:
+        """One plus three standard errors of an estimate, whose differences overlap."""
+        return 1 + 3 * (4.6 * stride / min(max(self.steps, 1), 2 * NOISE_MEMORY)) ** 0.5

@@ -85,6 +85,7 @@ class ModelError:
     mean: Array  # (knots, n)
     covariance: Array  # (knots, n, n)
     trend: Array  # (parameters,)
+    friction_slopes: Array  # (2, n): least and greatest along these knots, N·m·s/rad
 
 
 @dataclass(slots=True)

@@ -80,10 +80,11 @@ class Trend:
         """The parameters after the links', as (JOINT_TERMS, n)."""
         return parameters.reshape(-1, len(self._joints))[LINK_TERMS:]
 
-    def friction_slopes(self, parameters: Array) -> Array:
-        """The slope of each joint's friction (speeds, n) from rest to high speed, N·m·s/rad."""
-        terms = self.joint_terms(parameters)
-        return terms[VISCOUS] + _SHAPE_SLOPES @ terms[FRICTION:]
+    def friction_slopes(self, parameters: Array, speeds: Array) -> Array:
+        """The slope of each joint's friction at `speeds` (points, n) or (points, 1), N·m·s/rad."""
+        terms, squared = self.joint_terms(parameters), FRICTION_WIDTHS[:, None, None] ** 2
+        shapes = squared / (speeds**2 + squared) ** 1.5
+        return terms[VISCOUS] + (terms[FRICTION:, None] * shapes).sum(axis=0)
 
     def corrected_model(self, parameters: Array) -> pin.Model:
         """The robot's Pinocchio model with the learned link and rotor inertias added."""
@@ -95,7 +96,3 @@ class Trend:
         rotors = self.robot.armature + self.joint_terms(parameters)[ROTOR]
         model.armature = rotors[self.robot.inverse_order]
         return model
-
-
-_SPEEDS = np.append(0.0, np.geomspace(1e-3, 10.0, 40))[:, None]
-_SHAPE_SLOPES = FRICTION_WIDTHS**2 / (_SPEEDS**2 + FRICTION_WIDTHS**2) ** 1.5

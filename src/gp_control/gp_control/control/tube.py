@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gp_control.arrays import Array
-from gp_control.bounds.dissipation import tune
+from gp_control.bounds.dissipation import Loop, tune
 from gp_control.bounds.energy_tube import TERMS, Forcing, error_bound
 from gp_control.bounds.matrices import box_norms, congruent, largest_eigenvalue, norms, scaled_peak
-from gp_control.control.envelope import Envelope, normalise
+from gp_control.control.envelope import time_unit
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.signals import KNOT_SPACING
 
@@ -38,14 +38,18 @@ class Tube(NamedTuple):
 
     position_radius: Array  # (points, n)
     hand_radius: Array  # (points,), to first order
-    dominant: str  # The largest term at the widest point.
+    terms: Array  # (intervals, len(TERMS))
+
+    def dominant(self, point: int) -> str:
+        """The largest term of the bound at a point."""
+        return TERMS[self.terms[max(point - 1, 0)].argmax()]
 
 
 def compute_tube(
     times: Array,
     path: NominalPath,
     plan: Plan,
-    envelope: Envelope,
+    loop: Loop,
     start: Start,
     bandwidth: Array,
     delta: float,
@@ -55,8 +59,7 @@ def compute_tube(
     `path` and `plan` have two rows more than `times`: interval i lies between rows i + 1 and
     i + 2, and a held torque can reach one interval to either side.
     """
-    unit = float(np.sqrt(bandwidth.min() * bandwidth.max()))
-    loop = normalise(envelope, path, bandwidth, unit)
+    unit = time_unit(bandwidth)
     spread = metric_drift(path)[1]
     covariance = congruent(path.whitening, plan.covariance) * (spread / unit**4)
     deviations = np.sqrt([covariance.trace(axis1=1, axis2=2), largest_eigenvalue(covariance)])
@@ -67,7 +70,7 @@ def compute_tube(
     sizes = np.sqrt(np.einsum("kpi,ij,kpj->kp", errors, metric, errors))
     forcing = Forcing(
         unit * np.diff(times),
-        _bias(path, plan, envelope) * (spread / unit**2),
+        _bias(path, plan, loop.inertia_high, loop.age / unit) * (spread / unit**2),
         _between_knots(deviations[0]) ** 2,
         _between_knots(deviations[1]) ** 2,
         tuple(noise_std**2 @ inertia.diagonal()),
@@ -82,7 +85,7 @@ def compute_tube(
     radii = bound[:, None] * np.sqrt(spread) * _between_knots(gains)
     padded = np.concatenate([radii[:1], radii, radii[-1:]])
     radii = np.maximum(padded[:-1], padded[1:])
-    return Tube(radii[:, :-1], radii[:, -1], TERMS[terms[bound.argmax()].argmax()])
+    return Tube(radii[:, :-1], radii[:, -1], terms)
 
 
 def _between_knots(values: Array) -> Array:
@@ -91,7 +94,7 @@ def _between_knots(values: Array) -> Array:
     return np.maximum(values[1:-2], values[2:-1]) + np.maximum(sag[:-1], sag[1:])
 
 
-def _bias(path: NominalPath, plan: Plan, envelope: Envelope) -> Array:
+def _bias(path: NominalPath, plan: Plan, inertia_high: float, age: float) -> Array:
     """On each interval, how far the feedforward in force can be from the model's mean."""
     root = path.whitening
     offset = norms(root, (plan.lower + plan.upper) / 2 - plan.mean)
@@ -100,10 +103,10 @@ def _bias(path: NominalPath, plan: Plan, envelope: Envelope) -> Array:
     slope += norms(root[:-1], np.diff(plan.mean, axis=0))
     sag = norms(root[1:-1], np.diff(plan.mean, 2, axis=0))
     sag += 2 * norms(root[1:-1], np.diff(path.torque, 2, axis=0))
-    roughness = (1 + envelope.inertia_high) * path.roughness[:-1]
+    roughness = (1 + inertia_high) * path.roughness[:-1]
     return (
         _running_max(offset, 4)
-        + _running_max(slope, 3) * (envelope.age / KNOT_SPACING)
+        + _running_max(slope, 3) * (age / KNOT_SPACING)
         + _running_max(sag, 2) / 4
         + _running_max(roughness, 3)
     )

@@ -12,6 +12,7 @@ import pinocchio as pin
 from gp_control.errors import FileError, InputError, UnknownNameError
 
 MAX_BYTES = 20_000_000
+_LINK = "<link>"
 _CONTROLLABLE = ("revolute", "continuous", "prismatic")
 
 
@@ -69,11 +70,22 @@ def build_model(
                 f"Joint {name!r} is listed twice. Valid choices: {', '.join(choices)}."
             )
     locked = [model.getJointId(name) for name in model.names[1:] if name not in names]
-    model = pin.buildReducedModel(model, locked, pin.neutral(model))
+    model = _lock(model, locked)
     for name, inertia in zip(model.names[1:], model.inertias[1:], strict=True):
         if inertia.mass < 0 or not np.isfinite(inertia.toDynamicParameters()).all():
             raise FileError(f"{origin}: the link after joint {name!r} has an impossible inertia.")
     return model, names
+
+
+def _lock(model: pin.Model, joints: list[int]) -> pin.Model:
+    """Pinocchio's reduction fails where a link and a joint share a name, so mark the links."""
+    for frame in model.frames:
+        if frame.type == pin.FrameType.BODY:
+            frame.name = _LINK + frame.name
+    reduced = pin.buildReducedModel(model, joints, pin.neutral(model))
+    for frame in reduced.frames:
+        frame.name = frame.name.removeprefix(_LINK)
+    return reduced
 
 
 def _parse(description: str, origin: str) -> pin.Model:
