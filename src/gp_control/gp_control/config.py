@@ -16,6 +16,7 @@ from gp_control.control.settings import (
     RobotSettings,
 )
 from gp_control.control.urdf import read_description
+from gp_control.cooperative.settings import FleetSettings
 from gp_control.errors import FileError, InputError, UnknownNameError
 from gp_control.parameters import KINDS, Group, Names, Numbers, PerJoint, parameter
 from gp_control.simulation.settings import PlantSettings, ReferenceSettings
@@ -47,6 +48,7 @@ class Config:
     storage: StorageSettings = field(default_factory=StorageSettings)
     plant: PlantSettings = field(default_factory=PlantSettings)
     reference: ReferenceSettings = field(default_factory=ReferenceSettings)
+    fleet: FleetSettings = field(default_factory=FleetSettings)
 
     @classmethod
     def groups(cls) -> dict[str, type[Group]]:
