@@ -67,7 +67,7 @@ def main():
         shrunken = divisor(name) * ratios
         passed &= covers(ratios, delta) and not covers(shrunken, delta)
         print(
-            f"| {name} | {delta:g} | {failures(ratios)} | {ratios.max():.2g} "
+            f"| {name} | {delta:g} | {failures(ratios)} | {ratios.max():.3g} "
             f"| {divisor(name)} | {failures(shrunken)} |"
         )
     return 0 if passed else 1

@@ -11,6 +11,7 @@ from gpytorch.kernels import LinearKernel, MaternKernel, RBFKernel, ScaleKernel
 from gp_control import LoGGP
 from gp_control.bounds.bayesian import bayesian_bound
 from gp_control.bounds.domain import Box
+from gp_control.bounds.parametric import parametric_bound
 from gp_control.bounds.rkhs import bounded_noise_bound, rkhs_bound
 from gp_control.bounds.smoothness import sample_slope
 from gp_control.regression.kernels import covariance
@@ -138,4 +139,21 @@ def hardest_of_norm_one(rng, count):
         yield "bounded noise" + suffix, 0.0, worst(bound, CHECKS, truth)
 
 
-TRIALS = (prior_samples, along_a_curve, components, hardest_of_norm_one)
+def linear_in_features(rng, count):
+    """Weights on the edge of what is assumed, with Gaussian noise and with noise of ±NOISE."""
+    kernel, domain = LinearKernel(ard_num_dims=6).double(), Box([-1] * 6, [1] * 6)
+    variances, directions = rng.uniform(0.01, 1, (6, 1)), rng.normal(size=(6, count))
+    kernel.variance = torch.tensor(variances.T)
+    weights = variances * directions / np.linalg.norm(directions, axis=0)
+    inputs, points = rng.uniform(-1, 1, (12, 6)), rng.uniform(-1, 1, (600, 6))
+    noise = NOISE * rng.normal(size=(12, count))
+    model = fitted(kernel, inputs, inputs @ weights + noise)
+    for delta in DELTAS:
+        bound = parametric_bound(model, domain, delta, weight_bound=1, each_output=True)
+        yield "parametric", delta, worst(bound, points, points @ weights)
+    model = fitted(kernel, inputs, inputs @ weights + NOISE * np.sign(noise))
+    bound = parametric_bound(model, domain, weight_bound=1, noise_bound=NOISE)
+    yield "parametric, bounded noise", 0.0, worst(bound, points, points @ weights)
+
+
+TRIALS = (prior_samples, along_a_curve, components, hardest_of_norm_one, linear_in_features)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from gp_control import LoGGP
 from gp_control.bounds.bayesian import bayesian_bound
 from gp_control.bounds.domain import Box, Curve
+from gp_control.bounds.parametric import parametric_bound
 from gp_control.bounds.rkhs import bounded_noise_bound, rkhs_bound, sample_error
 from gp_control.bounds.smoothness import sample_slope, smoothness
 from gp_control.errors import InputError
@@ -129,6 +130,13 @@ def test_outputs_share_delta_and_keep_their_own_kernels():
     assert radius**2 == pytest.approx(both.predict(POINTS)[1])
 
 
+def test_each_output_and_each_sample_keeps_its_own_noise():
+    model = LoGGP(rbf(), [0.1, 0.5], outputs=2)
+    model.add(POINTS[:30], POINTS[:30], extra_variance=np.linspace(0, 1, 30))
+    radius = bounded_noise_bound(model, SQUARE, norm=1, noise_bound=0).predict(POINTS)[1]
+    assert radius**2 == pytest.approx(model.predict(POINTS)[1])
+
+
 def test_components_add_up_to_the_model():
     model = learned(rbf(active_dims=[0]) + rbf(active_dims=[1]), leaf_size=15)
     means = [bayesian_bound(model, SQUARE, 0.1, component=i).predict(POINTS)[0] for i in (0, 1)]
@@ -162,6 +170,23 @@ def test_a_shifted_input_attains_the_noisy_input_bound():
     bound = bounded_noise_bound(model, Box([0], [2]), norm=1, noise_bound=0, input_noise=0.1)
     mean, radius = bound.predict([2.0])
     assert mean - 2 <= radius <= 1.02 * (mean - 2)
+
+
+def test_the_parametric_bounds_are_attained():
+    """With one feature: noise that is all of one sign, and a weight of the other."""
+    kernel, line, rng = kernels.LinearKernel().double(), Box([0], [2]), np.random.default_rng(0)
+    kernel.variance = torch.tensor(0.25)
+    model = LoGGP(kernel, 0.5)
+    model.add(np.ones((9, 1)), np.full(9, -3 + 0.2))
+    bound = parametric_bound(model, line, weight_bound=3 / 0.25, noise_bound=0.2)
+    mean, radius = bound.predict([2.0])
+    assert radius == pytest.approx(mean + 6)
+    assert bound.slope == pytest.approx(radius / 2)
+    model = LoGGP(kernel, 0.5, outputs=4000, leaf_size=2)
+    model.add([1.0], 0.5 * rng.normal(size=4000))
+    bound = parametric_bound(model, line, 0.1, weight_bound=0, each_output=True)
+    mean, radius = bound.predict([2.0])
+    assert np.mean(abs(mean) > radius) == pytest.approx(0.1, abs=0.015)
 
 
 def test_the_error_promised_near_samples_covers_every_later_bound():
@@ -242,6 +267,8 @@ LINE = [[0, 0], [1, 0]]
         (lambda: rkhs_bound(forgetful(), SQUARE, 0.1, norm=1), "one leaf"),
         (lambda: rkhs_bound(learned(), SQUARE, 0.1, norm=-1), "norm"),
         (lambda: sample_error(learned(), SQUARE, norm=1, noise_bound=1), "no samples"),
+        (lambda: parametric_bound(learned(), SQUARE, 0.1, weight_bound=1), "LinearKernel"),
+        (lambda: parametric_bound(learned(), SQUARE, weight_bound=1), "either"),
         (lambda: Box([1, 0], [0, 1]), "lower"),
     ],
 )

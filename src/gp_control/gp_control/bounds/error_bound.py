@@ -42,10 +42,9 @@ class ErrorBound(ABC):
     def _predict(self, points: Array) -> tuple[Array, Array]:
         """The mean and the radius, each (n, outputs)."""
 
+    @abstractmethod
     def _near(self, points: Array, reach: float) -> tuple[Array, Array, Array]:
         """At each point, the largest radius and the range of means of the leaves within reach."""
-        mean, radius = self._predict(points)
-        return radius, mean, mean
 
     def predict(self, z: ArrayLike) -> tuple[Array, Array]:
         """The mean and the radius: each (outputs,) or (n, outputs)."""

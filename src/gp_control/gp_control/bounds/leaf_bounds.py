@@ -17,7 +17,7 @@ from gp_control.regression.loggp import LoGGP
 
 
 def group_kernels(model: LoGGP, domain: Box) -> list[Kernel]:
-    """One kernel for all outputs, or one each. Refuses a model for which no bound is proved."""
+    """One kernel if all outputs share it and their noise, or one each. Refuses what is unproved."""
     if not isinstance(model, LoGGP) or not isinstance(domain, Box):
         raise InputError("Give a LoGGP as the model, and a Box(lower, upper) as the domain.")
     if model.trend_size:
@@ -29,7 +29,8 @@ def group_kernels(model: LoGGP, domain: Box) -> list[Kernel]:
         raise InputError(
             f"The domain has {domain.inputs} inputs, the model {model.inputs or 'none yet'}."
         )
-    return model._core.kernels
+    distinct, same_noise = model.distinct_kernels, len(set(model.settings.noise_std)) == 1
+    return distinct if same_noise else distinct * (model.outputs // len(distinct))
 
 
 class Prior:
@@ -82,11 +83,20 @@ class Posterior:
 
 @dataclass
 class Scaling:
-    """A leaf's radius is beta·σ(z) + offset + off_curve·(distance from the curve)."""
+    """A leaf's radius is beta·σ(z) + offset + off_curve·(distance to a curve) + Σ‖norms[i] z‖."""
 
     beta: Array | float
     offset: Array | float = 0.0
     off_curve: Array | float = 0.0
+    norms: tuple[Array, ...] = ()
+
+    def radius(self, points: Array, deviation: Array, distance: Array | float) -> Array:
+        norms = sum(np.linalg.norm(points @ matrix.T, axis=1)[:, None] for matrix in self.norms)
+        return self.beta * deviation + self.offset + self.off_curve * distance + norms
+
+    def slope(self, deviation_slope: float) -> Array | float:
+        norms = sum(float(np.linalg.norm(matrix, 2)) for matrix in self.norms if matrix.size)
+        return self.beta * deviation_slope + self.off_curve + norms
 
 
 class LeafwiseBound(ErrorBound):
@@ -123,7 +133,7 @@ class LeafwiseBound(ErrorBound):
                 scaling = scale(posterior, len(leaves))
                 self._leaves[leaf.id].append((posterior, scaling))
                 if np.isfinite(steepest):
-                    own[0] = np.maximum(own[0], scaling.beta * steepest + scaling.off_curve)
+                    own[0] = np.maximum(own[0], scaling.slope(steepest))
                     own[1] = np.maximum(own[1], posterior.mean_norm * steepest)
                 else:
                     own[:] = np.inf
@@ -142,7 +152,7 @@ class LeafwiseBound(ErrorBound):
         values = np.empty((3, len(points), len(self.slope)))
         for posterior, scaling in self._leaves[leaf_id]:
             mean, deviation = posterior.predict(points)
-            radius = scaling.beta * deviation + scaling.offset + scaling.off_curve * distance
+            radius = scaling.radius(points, deviation, distance)
             values[..., posterior.prior.outputs] = np.broadcast_arrays(mean, deviation, radius)
         return values
 

@@ -48,8 +48,8 @@ def rkhs_bound(
     if adaptive and (others or not first.resident or (first.serials >= first.size).any()):
         raise InputError(
             "With adaptive inputs this bound is proved only for one leaf that holds every sample "
-            "so far. Raise leaf_size, use bounded_noise_bound, or give adaptive=False if the inputs "
-            "did not depend on the noise."
+            "so far. Raise leaf_size, use bounded_noise_bound, or give adaptive=False if the "
+            "inputs did not depend on the noise."
         )
     ratios = np.ones(model.outputs)
     if noise_scale is not None:
