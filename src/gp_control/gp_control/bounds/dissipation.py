@@ -171,10 +171,14 @@ def tune(loop: Loop) -> tuple[Array, Array]:
     """For each decay rate, the free constants (8,) and their Γ (2, 2), which is inf if it fails."""
     tunings = np.ones((len(DECAY_RATES), len(_FIRST_GUESS)))
     gains = np.full((len(DECAY_RATES), 2, 2), np.inf)
-    logarithms = np.log(_FIRST_GUESS)
-    logarithms[SPRING] += np.log(loop.stiffness_low)
-    logarithms[ON_FRICTION] = np.log(2 / (1 + loop.friction_rise))
+    guess = np.log(_FIRST_GUESS)
+    guess[SPRING] += np.log(loop.stiffness_low)
+    guess[ON_FRICTION] = np.log(2 / (1 + loop.friction_rise))
+    logarithms = guess
     for r, rate in enumerate(DECAY_RATES):
+        # Start from the last rate's result, pulled back from any plateau that it drifted onto.
+        logarithms = np.minimum(np.maximum(logarithms, guess - 2), guess + 2)
+        logarithms[MIX] = max(logarithms[MIX], np.log(max(rate, 0.0) + 0.03))
         logarithms = _search(loop, rate, logarithms)
         tunings[r] = np.exp(logarithms)
         verified, violation = input_gains(loop, rate, tunings[r])

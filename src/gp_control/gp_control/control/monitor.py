@@ -173,7 +173,7 @@ class Monitor:
         times = time_grid(ticks.times[-1], horizon)
         certificate, tube = certifier.certify(times, model, start, hold + delay)
         if certificate.valid:
-            watch.promise(times, tube.position_radius, model, hold)
+            watch.promise(times, tube, model, hold)
         else:
             watch.release()
         return certificate

@@ -17,9 +17,10 @@ PAYLOAD = 0.15
 # ...and of a joint's torque scale: at 1 rad/s², 1 rad/s, always, at 1 rad, and when sliding.
 UNKNOWN_ROTOR, VISCOUS, OFFSET, SPRING, FRICTION = 0.02, 0.04, 0.02, 0.02, 0.03
 # What the trend lacks: a smooth function of the state, and a sharp one of the joint's own speed.
-SMOOTH, SHARP = 0.01, 0.002
+SMOOTH, SHARP = 0.006, 0.002
 SMOOTH_LENGTHS = (1.0, 10.0, 50.0)  # rad, rad/s, rad/s²
-SHARP_LENGTH = 0.05  # rad/s
+SHARP_LENGTH = 0.08  # rad/s
+OWN, OWN_LENGTH = 0.02, 0.8  # Cables and springs: a function of the joint's own position; rad.
 NOISE_FLOOR = 5e-5
 
 
@@ -46,6 +47,7 @@ class Prior:
         return [
             _squared_exponential(SMOOTH * size, np.repeat(SMOOTH_LENGTHS, n), range(3 * n))
             + _squared_exponential(SHARP * size, np.array([SHARP_LENGTH]), [n + j])
+            + _squared_exponential(OWN * size, np.array([OWN_LENGTH]), [j])
             for j, size in enumerate(self._scale * self.torque_scale)
         ]
 

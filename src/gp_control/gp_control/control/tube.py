@@ -38,6 +38,8 @@ class Tube(NamedTuple):
 
     position_radius: Array  # (points, n)
     hand_radius: Array  # (points,), to first order
+    norm_bound: Array  # (intervals,), on the error's norm in...
+    inertia: Array  # ...(intervals, n, n)
     terms: Array  # (intervals, len(TERMS))
 
     def dominant(self, point: int) -> str:
@@ -85,7 +87,7 @@ def compute_tube(
     radii = bound[:, None] * np.sqrt(spread) * _between_knots(gains)
     padded = np.concatenate([radii[:1], radii, radii[-1:]])
     radii = np.maximum(padded[:-1], padded[1:])
-    return Tube(radii[:, :-1], radii[:, -1], terms)
+    return Tube(radii[:, :-1], radii[:, -1], bound * np.sqrt(spread), path.inertia[1:-2], terms)
 
 
 def _between_knots(values: Array) -> Array:

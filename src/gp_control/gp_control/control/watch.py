@@ -9,6 +9,7 @@ from numba import njit
 from gp_control.arrays import Array
 from gp_control.control.reference import knot_before
 from gp_control.control.signals import KNOT_SPACING, ModelError, Source, Ticks
+from gp_control.control.tube import Tube
 
 JITTER = 0.05  # ticks by which a step may be late and still count as on time
 GAP_MEMORY = 10.0  # s for which a late step widens new tubes
@@ -71,14 +72,17 @@ class Watch:
     def release(self) -> None:
         """Forget the live certificates."""
         self.expiry = -inf
-        self._radius = _Ceiling(len(self._joints), interpolate=False)
+        self._norm = _Ceiling(1, interpolate=False)
+        self._metric = 0, np.empty((0, len(self._joints), len(self._joints)))
         self._torque = _Ceiling(2 * len(self._joints), interpolate=True)
         self._holds.clear()
 
-    def promise(self, times: Array, radius: Array, model: ModelError, hold: float) -> None:
-        """Watch a certificate: its radii (points, n), its plan, and that no gap passes `hold`."""
+    def promise(self, times: Array, tube: Tube, model: ModelError, hold: float) -> None:
+        """Watch a certificate: its tube, its plan, and that no gap passes `hold`."""
         first = knot_before(times[0])
-        self._radius.lower(first, np.minimum(radius[:-1], radius[1:]))
+        self._norm.lower(first, tube.norm_bound[:, None])
+        if times[-1] >= self.expiry:
+            self._metric = first, tube.inertia
         rows = slice(first - model.first_knot, first - model.first_knot + len(times))
         self._torque.lower(first, np.hstack([model.upper[rows], -model.lower[rows]]))
         self.expiry = max(self.expiry, times[-1])
@@ -102,12 +106,7 @@ class Watch:
         """Why the live certificates no longer hold, or empty. `errors` is (steps, n)."""
         times, n = ticks.times, len(self._joints)
         gap = self._note_timing(times)
-        step, j, radius = self._radius.excess(times, abs(errors))
-        if step >= 0 and times[step] <= self.expiry:
-            reason = (
-                f"{self._joints[j]} has left the tube: its error is {abs(errors[step, j]):.2g} and "
-                f"the radius {radius:.2g}. Something pushes the robot, or holds it back."
-            )
+        if reason := self._exit(times, errors):
             return self._object(reason, AFTER_EXIT)
         if ticks.fault:
             return self._object(f"The controller has stopped tracking: {ticks.fault}", 0.0)
@@ -125,6 +124,22 @@ class Watch:
         if self._holds and gap > min(self._holds)[0]:
             return f"The controller saw no joint state for {1e3 * gap:.1f} ms."
         return ""
+
+    def _exit(self, times: Array, errors: Array) -> str:
+        """The tube is an ellipsoid that touches the joints' and the hand's radii from inside."""
+        if times[0] > self.expiry:
+            return ""
+        first, inertia = self._metric
+        rows = (times / KNOT_SPACING - first).astype(int)
+        shares = errors * (inertia.take(rows, axis=0, mode="clip") @ errors[..., None])[..., 0]
+        step, _, _ = self._norm.excess(times, np.sqrt(shares.sum(axis=1, keepdims=True)))
+        if step < 0 or times[step] > self.expiry:
+            return ""
+        j = shares[step].argmax()
+        return (
+            f"The robot has left the tube, most of all {self._joints[j]} with an error of "
+            f"{abs(errors[step, j]):.2g}. Something pushes it, or holds it back."
+        )
 
     def _ticks_in(self, duration: float) -> int:
         return max(1, int(duration * self._rate + 1e-9))
