@@ -34,9 +34,11 @@ def start(context):
     check = action(graph.check)
 
     def after_check(event, context):
-        if event.returncode == 0 and not context.is_shutdown:
-            return [action(process) for process in graph.nodes]
-        return None
+        if context.is_shutdown:
+            return None
+        if event.returncode:
+            raise RuntimeError("No node was started.")  # The one way to a failing exit status.
+        return [action(process) for process in graph.nodes]
 
     return [RegisterEventHandler(OnProcessExit(target_action=check, on_exit=after_check)), check]
 
@@ -45,7 +47,6 @@ def action(process):
     return Node(
         package=PACKAGE,
         executable=process.executable,
-        prefix=" ".join(process.prefix) or None,
         ros_arguments=process.ros_arguments,
         additional_env=LOOPBACK,
         output="screen",

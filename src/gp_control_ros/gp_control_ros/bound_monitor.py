@@ -1,10 +1,8 @@
 """The monitor node: ticks and model error in; certificates, markers and diagnostics out."""
 
-from dataclasses import replace
 from math import inf
 from time import monotonic
 
-import numpy as np
 import pinocchio as pin
 from gp_control_msgs import msg
 from gp_control_msgs.srv import Certify
@@ -52,7 +50,7 @@ class MonitorNode(ReportingNode):
 
     def run(self, executor: Executor) -> None:
         super().run(executor)
-        self._publish(_void(self._latest, "The bound monitor has shut down."))
+        self._publish(self._monitor.refuse("The bound monitor has shut down.", 0.0))
 
     def health(self) -> Health:
         certificate = self._latest
@@ -67,7 +65,8 @@ class MonitorNode(ReportingNode):
         return Health(OK, "The certificate is valid.", values)
 
     def _on_model_error(self, model_error: ModelError) -> None:
-        self._monitor.update(model_error)
+        if withdrawal := self._monitor.update(model_error):
+            self._publish(withdrawal)
         self._plan_id = model_error.plan_id
         self.report_progress(self._done, self._plan_id)
 
@@ -89,10 +88,10 @@ class MonitorNode(ReportingNode):
         try:
             certificate = self._certify(request.horizon or None)
         except InputError as error:
-            certificate = _void(self._latest, str(error))
-        else:
-            if not certificate.valid:  # The monitor no longer watches the earlier ones either.
-                self._publish(certificate)
+            response.certificate.reason = str(error)
+            return response
+        if not certificate.valid:  # The monitor no longer watches the earlier ones either.
+            self._publish(certificate)
         response.certificate = self._message(certificate)
         return response
 
@@ -109,7 +108,7 @@ class MonitorNode(ReportingNode):
 
     def _certify(self, horizon: float | None = None) -> Certificate:
         if self._silent():
-            return _void(self._latest, f"No control step came for {self._patience:g} s.")
+            return self._monitor.refuse(f"No control step came for {self._patience:g} s.", 0.0)
         return self._monitor.certify(horizon)
 
     def _publish(self, certificate: Certificate) -> None:
@@ -132,14 +131,3 @@ class MonitorNode(ReportingNode):
             joint_names=list(self._robot.joints),
             widest_radius=doubles(certificate.position_radius.max(axis=0)),
         )
-
-
-def _void(certificate: Certificate, reason: str) -> Certificate:
-    """The certificate without its promise."""
-    return replace(
-        certificate,
-        valid=False,
-        reason=reason,
-        position_radius=np.full_like(certificate.position_radius, inf),
-        hand_radius=np.full_like(certificate.hand_radius, inf),
-    )

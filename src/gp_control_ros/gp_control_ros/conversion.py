@@ -19,14 +19,16 @@ Convert = Callable[[Any], Any]
 def to_message(record: Any, message_type: Any, **extra: Any) -> Any:
     """A message with the record's fields, and with `extra` for those that only it has."""
     message = message_type(**extra)
-    for name, pack, _ in _fields(type(record), message_type):
+    record_type: Any = type(record)
+    for name, pack, _ in _fields(record_type, message_type):
         setattr(message, name, pack(getattr(record, name)))
     return message
 
 
 def from_message(record_type: Callable[..., Record], message: Any, **extra: Any) -> Record:
     """The record that a message holds. Its arrays share the message's memory."""
-    fields = _fields(record_type, type(message))
+    message_type: Any = type(message)
+    fields = _fields(record_type, message_type)
     values = {name: unpack(getattr(message, name)) for name, _, unpack in fields}
     return record_type(**values, **extra)
 

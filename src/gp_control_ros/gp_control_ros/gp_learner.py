@@ -5,6 +5,7 @@ from time import monotonic
 
 from gp_control_msgs.msg import MemoryUse
 from gp_control_msgs.srv import Exchange
+from rclpy.client import Client
 from rclpy.executors import Executor
 from rclpy.task import Future
 
@@ -15,7 +16,6 @@ from gp_control.storage.residency import Residency
 from gp_control_ros import topics
 from gp_control_ros.conversion import from_message, to_message
 from gp_control_ros.node import OK, WARN, Health, ReportingNode
-from gp_control_ros.rehearsal import rehearse_learner
 from gp_control_ros.ros_parameters import declare
 from gp_control_ros.topics import is_due
 
@@ -33,7 +33,6 @@ class LearnerNode(ReportingNode):
         robot = config.build_robot()
         declare(self, (config.robot, config.wearer, config.learner, config.storage))
         self._horizon = config.monitor.horizon + PLAN_MARGIN
-        rehearse_learner(robot, config)
         self._learner = Learner(robot, config.control, config.learner)
         self._residency = Residency(config.storage, self._horizon)
         self._time = self._done = -inf
@@ -43,7 +42,7 @@ class LearnerNode(ReportingNode):
         self._send_compensation = self.sender(topics.COMPENSATION)
         self._send_model_error = self.sender(topics.MODEL_ERROR)
         self._send_memory = self.sender(topics.MEMORY)
-        self._store = self.create_client(Exchange, topics.EXCHANGE)
+        self._store: Client = self.create_client(Exchange, topics.EXCHANGE)
         self.listen(topics.REFERENCE, self._learner.follow)
         self.listen(topics.TICKS, self._on_ticks)
         self.every(1.0, self._forget_requests)

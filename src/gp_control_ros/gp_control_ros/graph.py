@@ -21,13 +21,11 @@ class Process(NamedTuple):
     """One executable of the package.
 
     Attributes:
-        prefix: The command that it runs under.
         ros_arguments: What follows `--ros-args`.
         essential: The graph ends when it does.
     """
 
     executable: str
-    prefix: list[str]
     ros_arguments: list[str]
     essential: bool = False
 
@@ -47,15 +45,14 @@ def simulation(parameters: Mapping[str, str]) -> Graph:
     if lockstep:
         defaults |= {"nodes.state_timeout": "120.0", "nodes.realtime_priority": "0"}
     arguments = ros_arguments({**defaults, **parameters})
-    slow = [] if lockstep else ["nice", "-n", "10"]
     return Graph(
-        Process("check", [], arguments),
+        Process("check", arguments),
         [
-            Process("gp_learner", slow, arguments),
-            Process("bound_monitor", slow, arguments),
-            Process("data_manager", slow, arguments),
-            Process("controller", [], arguments, essential=True),
-            Process("simulator", [], arguments, essential=True),
+            Process("gp_learner", arguments),
+            Process("bound_monitor", arguments),
+            Process("data_manager", arguments),
+            Process("controller", arguments, essential=True),
+            Process("simulator", arguments, essential=True),
         ],
     )
 

@@ -41,7 +41,7 @@ class BaseNode(Node):
     """Whether it is part of the control loop, and should run before other processes."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        super().__init__(name)
         self.config, self.settings, self.simulator_settings = read_settings(self)
         self.stopping = False
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)

@@ -1,13 +1,14 @@
 """The life of a node's process: start, run, and end without a traceback."""
 
+import ctypes
 import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from gp_control.errors import GpControlError
 
@@ -23,11 +24,19 @@ EXECUTABLES = {
 
 REFUSED = 2
 """The exit status of a node that has told the user what is wrong."""
+SUPERVISOR = "GP_CONTROL_SUPERVISOR"
+"""The environment variable that holds the id of a parent which the node must not outlive."""
+_PR_SET_PDEATHSIG = 1
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main(executable: str = "") -> int:
     """Run the node named `executable`, by default the one that this program is named after."""
     _on_signal(lambda: os._exit(0))  # Nothing needs tidying before the node exists.
+    if parent := os.environ.get(SUPERVISOR):
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        if os.getppid() != int(parent):
+            return 0
     for pool in ("OMP", "OPENBLAS", "MKL"):  # Before NumPy is loaded. Idle pool threads spin.
         os.environ[f"{pool}_NUM_THREADS"] = "1"
     import rclpy
@@ -47,14 +56,16 @@ def main(executable: str = "") -> int:
         executor.add_node(node)
         gc.collect()
         gc.freeze()  # A full collection of what the imports left would take many ticks.
-        if node.real_time and node.settings.realtime_priority:
-            _prefer(node.settings.realtime_priority)
+        if priority := node.settings.realtime_priority:
+            _take_priority(priority, real_time=node.real_time)
         node.run(executor)
         executor.shutdown()
         node.destroy_node()
     except GpControlError as error:
         return _refuse(str(error))
     finally:
+        for number in _SIGNALS:  # `ros2 launch` repeats a Ctrl-C that the terminal has sent.
+            signal.signal(number, signal.SIG_IGN)
         rclpy.shutdown()
     return 0
 
@@ -64,13 +75,16 @@ def _refuse(message: str) -> int:
     return REFUSED
 
 
-def _on_signal(action: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+def _on_signal(action: Callable[[], None]) -> None:
+    for number in _SIGNALS:
         signal.signal(number, lambda *_: action())
 
 
-def _prefer(priority: int) -> None:
-    """Give all threads, those of DDS too, a real-time priority, if the user may."""
+def _take_priority(priority: int, *, real_time: bool) -> None:
+    """Put the control loop first, if the user may, and the other nodes' computing last."""
+    if not real_time:
+        os.nice(10)  # This thread only: those of DDS hold locks that the controller needs.
+        return
     for thread in Path("/proc/self/task").glob("*"):
         with suppress(OSError):
             os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))

@@ -12,7 +12,7 @@ from gp_control.parameters import KINDS, Group
 from gp_control_ros.settings import NodeSettings, SimulatorSettings
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service")
-_OURS = (NodeSettings, SimulatorSettings)
+_OURS: tuple[type[Group], ...] = (NodeSettings, SimulatorSettings)
 
 
 class Settings(NamedTuple):
@@ -24,17 +24,13 @@ class Settings(NamedTuple):
 
 
 def read_settings(node: Node) -> Settings:
-    """Check a node's overrides, and lay them over the file that its `config` parameter names.
-
-    The node must have declared its overrides automatically, or misspelt ones would go unseen.
-    """
+    """Check a node's overrides, and lay them over the file that its `config` parameter names."""
+    # rclpy's public way to see misspelt overrides, declaring them all, raises on an empty list.
     given: dict[str, Any] = {
         name: () if parameter.value is None else parameter.value  # ROS has no empty list.
-        for name, parameter in node.get_parameters_by_prefix("").items()
+        for name, parameter in node._parameter_overrides.items()
         if name not in _ROS_OWN
     }
-    for name in given:
-        node.undeclare_parameter(name)
     source = str(given.pop("config", ""))
     _check_names(given)
     ours: list[Any] = [

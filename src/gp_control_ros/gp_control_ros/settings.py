@@ -22,7 +22,10 @@ class NodeSettings(Group):
         "When first enabled, follow the motion that `reference` describes instead of holding.",
     )
     realtime_priority: int = parameter(
-        50, "SCHED_FIFO priority of controller and simulator, if allowed. 0: none.", low=0, high=99
+        50,
+        "SCHED_FIFO priority of the loop, if allowed; the other nodes are niced. 0: neither.",
+        low=0,
+        high=99,
     )
     tube_magnification: float = parameter(
         20.0, "Factor on the radius of the tube's markers.", low=1.0, high=1e4

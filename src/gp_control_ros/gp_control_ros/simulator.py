@@ -8,6 +8,7 @@ from time import monotonic, sleep
 
 import numpy as np
 from gp_control_msgs import msg
+from rclpy.client import Client
 from rclpy.executors import Executor
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
@@ -59,7 +60,7 @@ class SimulatorNode(BaseNode):
         self._certificate = b""
 
         self._peers = Peers(self, ("controller", *options.wait_for))
-        self._enable = self.create_client(Trigger, topics.ENABLE)
+        self._enable: Client = self.create_client(Trigger, topics.ENABLE)
         self._send_state = self.sender(topics.JOINT_STATES)
         self.listen(topics.COMMANDS, self._on_command)
         self.listen(topics.CERTIFICATE, self._on_certificate, raw=True)

@@ -1,6 +1,5 @@
 """Runs a graph's processes without `ros2 launch`, and leaves none behind."""
 
-import ctypes
 import os
 import signal
 import socket
@@ -12,11 +11,11 @@ from typing import IO, Any, Self
 
 from gp_control.errors import GpControlError, InputError
 from gp_control_ros.graph import LOOPBACK, PACKAGE, Graph, Process
+from gp_control_ros.process import SUPERVISOR
 
 DOMAINS = range(215, 233)
 """The highest domain ids. Their ports lie above Linux's ephemeral ones, and few people use them."""
 PATIENCE = 5.0  # s between asking a node to end and killing it
-_PR_SET_PDEATHSIG = 1
 
 
 class NodeError(GpControlError):
@@ -38,6 +37,7 @@ class Supervisor:
         self.environment = {
             **os.environ,
             **LOOPBACK,
+            SUPERVISOR: str(os.getpid()),
             "ROS_DOMAIN_ID": str(self.domain),
             "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}",
             "RCUTILS_LOGGING_USE_STDOUT": "1",
@@ -48,7 +48,6 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        signals = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
         for process in self.processes.values():
             process.terminate()
         for process in self.processes.values():
@@ -57,19 +56,16 @@ class Supervisor:
             process.kill()
             process.wait()
         self._lock.close()
-        signal.pthread_sigmask(signal.SIG_SETMASK, signals)
 
     def start(self, process: Process, **streams: Any) -> subprocess.Popen:
         """Start one node. It ends when this process does, even by `kill -9`."""
-        prctl = ctypes.CDLL(None).prctl
-        program = [*process.prefix, sys.executable, "-m", PACKAGE, process.executable]
+        program = [sys.executable, "-m", PACKAGE, process.executable]
         options = ["--ros-args", "--disable-external-lib-logs"]
         self.processes[process.executable] = started = subprocess.Popen(
             [*program, *options, *process.ros_arguments],
             env=self.environment,
             stdin=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C comes here only, and is passed on once.
-            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+            process_group=0,  # Ctrl-C comes here only, and is passed on once.
             **{"stdout": self._output, "stderr": self._output, **streams},
         )
         return started

@@ -3,34 +3,16 @@
 import argparse
 import signal
 from importlib.util import find_spec
-from pathlib import Path
 
+from gp_control.cli.options import add_scenario_options
 from gp_control.errors import GpControlError, InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument(
-        "--config",
-        default="arm",
-        help="arm, two_link, exoskeleton, or a parameter file (default: arm)",
-    )
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="change a parameter, such as control.bandwidth=20; may be repeated",
-    )
-    parser.add_argument("--laps", type=float, default=5, help="how long to run (default: 5)")
+    add_scenario_options(parser, "out/demo/report.html")
     parser.add_argument(
         "--lockstep", action="store_true", help="wait for the nodes, not for the wall clock"
-    )
-    parser.add_argument(
-        "--report",
-        type=Path,
-        default=Path("out/demo/report.html"),
-        help="where to write it (default: %(default)s)",
     )
 
 

@@ -1,0 +1,69 @@
+"""simulation.launch.py under ROS 2's own launch. Skipped where that is not installed."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+launch_pytest = pytest.importorskip("launch_pytest")
+
+from launch import LaunchDescription  # noqa: E402
+from launch.actions import IncludeLaunchDescription  # noqa: E402
+from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
+from ros_probe import probed  # noqa: E402
+
+from gp_control_ros import topics  # noqa: E402
+from gp_control_ros.node import OK  # noqa: E402
+
+LAUNCH_FILE = Path(__file__).parents[2] / "launch" / "simulation.launch.py"
+
+
+@pytest.fixture
+def probe(tmp_path, monkeypatch):
+    with probed(tmp_path) as probe:
+        monkeypatch.setenv("ROS_DOMAIN_ID", str(probe.supervisor.domain))
+        yield probe
+
+
+@launch_pytest.fixture
+def description(probe, tmp_path):
+    arguments = {
+        "config": "two_link",
+        "simulator.lockstep": "true",
+        "monitor.horizon": "0.5",
+        "storage.database": str(tmp_path / "leaves.sqlite"),
+    }
+    source = PythonLaunchDescriptionSource(str(LAUNCH_FILE))
+    included = IncludeLaunchDescription(source, launch_arguments=arguments.items())
+    return LaunchDescription([included, launch_pytest.actions.ReadyToTest()])
+
+
+@pytest.mark.launch(fixture=description)
+def test_the_launched_graph_learns_and_certifies(probe):
+    certificates = probe.listen(topics.CERTIFICATE)
+    probe.until(lambda: certificates and certificates[-1].valid)
+    assert len(certificates[-1].joint_names) == 2
+    assert certificates[-1].expiry - certificates[-1].issued == pytest.approx(0.5)
+    for name in ("controller", "gp_learner", "bound_monitor", "data_manager"):
+        probe.until_health(name, OK)
+
+
+def ros2_launch(*arguments):
+    command = ["ros2", "launch", "gp_control_bringup", "simulation.launch.py", *arguments]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert "Traceback" not in result.stdout
+    return result
+
+
+def test_ros2_launch_ends_with_the_simulator(probe):
+    database = f"storage.database:={probe.log.parent}/leaves.sqlite"
+    result = ros2_launch("simulator.laps:=0.1", "simulator.lockstep:=true", database)
+    assert result.returncode == 0
+    assert result.stdout.count("finished cleanly") == 6, result.stdout
+
+
+def test_ros2_launch_names_a_mistake_once_and_starts_no_node(probe):
+    result = ros2_launch("control.bandwith:=20")
+    assert result.returncode != 0
+    assert result.stdout.count("Did you mean 'control.bandwidth'") == 1
+    assert result.stdout.count("process started") == 1
