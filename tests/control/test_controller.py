@@ -102,7 +102,7 @@ def test_a_reference_beyond_the_limits_is_refused():
     controller = holding()
     with pytest.raises(InputError, match=r"takes joint\d to .* Its range is"):
         controller.follow(Trajectory.hold(np.degrees(POSE)))
-    with pytest.raises(InputError, match="The URDF's limit"):
+    with pytest.raises(InputError, match="a second at .* Its limit is"):
         controller.follow(Trajectory([0, 0.1], [POSE, POSE + 0.5]))
     with pytest.raises(InputError, match="It needs 7"):
         controller.follow(Trajectory.hold([0, 0]))
@@ -123,6 +123,30 @@ def test_a_large_error_latches_a_fault_that_yields():
     controller.step(0.3, away, np.zeros(7))
     assert not controller.fault
     np.testing.assert_array_equal(controller.reference.states[0, 0], away)
+
+
+@pytest.mark.parametrize(
+    ("limit", "offset", "speed", "refused"),
+    [
+        ({"max_speed": 0.5}, 0.0, 0.6, Trajectory([0, 1], [POSE, POSE + 0.5])),
+        ({"highest_position": tuple(POSE + 0.1)}, 0.11, 0.0, Trajectory.hold(POSE + 0.2)),
+        ({"lowest_position": tuple(POSE - 0.1)}, -0.11, 0.0, Trajectory.hold(POSE - 0.2)),
+    ],
+)
+def test_a_wearers_own_limits_bind_references_and_states(limit, offset, speed, refused):
+    controller = holding(ControlSettings(**limit))
+    with pytest.raises(InputError, match="The trajectory"):
+        controller.follow(refused)
+    controller.step(0.001, POSE + offset, np.full(7, speed))
+    assert f"control.{next(iter(limit))}" in controller.fault
+
+
+def test_a_jump_in_time_does_not_yank_the_robot():
+    controller = holding()
+    controller.follow(Trajectory([0, 5], [POSE, POSE + 0.4]))
+    torques = [controller.step(t, POSE, np.zeros(7)) for t in [0.001, *np.arange(9.0, 9.02, 0.001)]]
+    assert abs(torques - ARM.gravity(POSE)).max() < 3
+    assert not controller.fault
 
 
 def test_controller_and_monitor_do_not_import_torch():

@@ -29,6 +29,7 @@ from gp_control.control.trend import Trend
 from gp_control.errors import InputError
 
 LOG_STEPS = 256
+LONG_GAP = 0.05  # s without a step, after which the reference is rejoined from the measured state
 VELOCITY_FILTER = 10.0  # Cut-off of the velocity estimate, in bandwidths.
 
 
@@ -42,10 +43,11 @@ class Controller:
     """
 
     def __init__(self, robot: Robot, settings: ControlSettings | None = None) -> None:
-        self.robot = robot
         self.settings = settings = settings or ControlSettings()
+        self.limits = Limits.of(robot, settings)
+        self.robot = self.limits.narrow(robot)
         self._bandwidth = checked_bandwidth(robot, settings, settings.bandwidth)
-        self._limits = np.array(Limits.of(robot, settings))
+        self._limits = np.array(self.limits)
         self._trend = Trend(robot)
         self._half_tick = 0.5 / settings.rate
         n, size = len(robot.joints), robot.model.nq
@@ -130,7 +132,7 @@ class Controller:
         if self._logged == LOG_STEPS or self._velocity_measured == (v is None):
             self._close_batch()
             self._velocity_measured = v is not None
-        if self._changed and not (self.fault and self.reference):
+        if (self._changed or t - self._time > LONG_GAP) and not (self.fault and self.reference):
             self._change_reference(
                 t, self._vector("q", q), None if v is None else self._vector("v", v)
             )
@@ -162,13 +164,13 @@ class Controller:
         self._time = self._times[self._logged] = t
         self._position = position
         self._logged += 1
-        if status != law.TRACKING:
-            self.stop(
-                f"{robot.joints[status]} is {abs(error[0, status]):.3g} from its reference, "
-                f"more than control.max_error ({limits[law.ERROR_LIMIT, status]:g})."
-            )
-        if self.fault:
+        if status != law.TRACKING or self.fault:
             speed = self._pin_state[1][robot.order]
+            if not self.fault:
+                breach = self.limits.breach(
+                    status, position[status], speed[status], error[0, status]
+                )
+                self.stop(f"{robot.joints[status]} {breach}.")
             return self._support(speed, step)
 
         middle = t + self._half_tick
@@ -232,7 +234,8 @@ class Controller:
         assert self.reference is not None
         first = knot_before(t)
         states = sample(self.reference, knot_times(first, 3))
-        self._set_plan(first, self._trend.regressor(states) @ self._parameters)
+        load = self._trend.regressor(states) @ self._parameters
+        self._set_plan(first, self.settings.assistance * load)
         self.source = Source.TREND if self._model_id else Source.NONE
 
     def _target(self, t: float) -> Array:
@@ -246,7 +249,7 @@ class Controller:
     def _change_reference(self, t: float, q: Array, v: Array | None) -> None:
         self._close_batch()
         trajectory = self._trajectory = self._trajectory or Trajectory.hold(q)
-        if self.reference:
+        if self.reference and t - self._time <= LONG_GAP:
             state = self._target(t)
         else:
             state = np.array([q, 0 * q if v is None else v, trajectory.sample(t)[2]])

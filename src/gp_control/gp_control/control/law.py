@@ -18,7 +18,7 @@ from gp_control.control.signals import KNOT_SPACING
 
 # Rows of one logged step, of the limits, and of Pinocchio's arguments.
 POSITION, VELOCITY, TORQUE, LEARNED, LIMITED = range(5)
-TORQUE_LIMIT, STEP_LIMIT, LEARNED_LIMIT, ERROR_LIMIT = range(4)
+TORQUE_LIMIT, STEP_LIMIT, LEARNED_LIMIT, ERROR_LIMIT, LOWEST, HIGHEST, SPEED_LIMIT = range(7)
 PIN_POSITION, PIN_REFERENCE, PIN_VELOCITY, PIN_ACCELERATION = range(4)
 TRACKING, NOT_FINITE = -1, -2
 
@@ -41,7 +41,7 @@ def compare(
     and `error` moves towards it by that share.
 
     Returns:
-        TRACKING, NOT_FINITE (nothing is changed), or a joint whose error is over its limit.
+        TRACKING, NOT_FINITE (nothing is changed), or a joint that is beyond one of its limits.
     """
     n = len(layout)
     for j in range(n):
@@ -62,9 +62,15 @@ def compare(
         else:
             error[1, j] = step[VELOCITY, j] - target[1, j]
         error[0, j] = offset
-        if abs(offset) > limits[ERROR_LIMIT, j]:
+        speed = target[1, j] + error[1, j]
+        in_range = limits[LOWEST, j] <= step[POSITION, j] <= limits[HIGHEST, j]
+        if (
+            abs(offset) > limits[ERROR_LIMIT, j]
+            or abs(speed) > limits[SPEED_LIMIT, j]
+            or not in_range
+        ):
             status = j
-        arguments[PIN_VELOCITY, layout[j, 2]] = target[1, j] + error[1, j]
+        arguments[PIN_VELOCITY, layout[j, 2]] = speed
         arguments[PIN_ACCELERATION, layout[j, 2]] = target[2, j]
     write_configuration(layout, step[POSITION], arguments[PIN_POSITION])
     write_configuration(layout, target[0], arguments[PIN_REFERENCE])

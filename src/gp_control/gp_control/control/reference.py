@@ -104,7 +104,7 @@ def check_trajectory(robot: Robot, trajectory: Trajectory) -> None:
     for row, j in np.argwhere(abs(velocities) > robot.velocity_limit * (1 + 1e-6))[:1]:
         raise InputError(
             f"The trajectory moves {robot.joints[j]} at {velocities[row, j]:.4g} a second at "
-            f"t = {times[row]:.3f} s. The URDF's limit is {robot.velocity_limit[j]:.4g}."
+            f"t = {times[row]:.3f} s. Its limit is {robot.velocity_limit[j]:.4g}."
         )
 
 

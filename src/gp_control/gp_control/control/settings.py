@@ -43,6 +43,16 @@ class ControlSettings(Group):
     max_error: PerJoint = parameter(
         0.5, "Tracking error at which the controller yields and faults.", unit="rad", low=1e-3
     )
+    lowest_position: PerJoint = parameter(
+        -1e6, "Narrows the URDF's range. Beyond it the controller yields and faults.", unit="rad"
+    )
+    highest_position: PerJoint = parameter(1e6, "The other end of that range.", unit="rad")
+    max_speed: PerJoint = parameter(
+        1e6, "Speed at which the controller yields and faults.", unit="rad/s", low=1e-3
+    )
+    assistance: float = parameter(
+        1.0, "Share of the learned torque that is applied.", low=0, high=1
+    )
     command_delay: float = parameter(
         0.001, "Longest time from a state's stamp until its torque acts.", unit="s", low=0, high=0.1
     )
