@@ -22,8 +22,8 @@ from gp_control.control.trend import (
     Trend,
 )
 
-SMOOTH, SHARP = range(2)  # The terms of a joint's kernel.
-WAVES = 128  # for each of them
+SHARP = 1  # The term of a joint's kernel that depends on its own speed alone.
+WAVES = 96  # for each term
 CANDIDATES = 256  # drawn at once
 INERTIA_RANGE = (0.7, 2.5)  # Wider than the monitor's least, so that it has to widen its own.
 SPEEDS = np.linspace(-3.0, 3.0, 1201)  # rad/s, at which the slope of friction is known
@@ -46,9 +46,10 @@ class Population:
         self.robot, self.trend, self.ripple = robot, Trend(robot), ripple
         self.prior, self._steepest = Prior(self.trend), steepest
         self.drawn, self.admitted = np.zeros((2, 2), int)
-        n = len(robot.joints)
-        self._rates, self._deviations = np.zeros((n, 2, 3 * n)), np.zeros((n, 2, 1))
-        for j, kernel in enumerate(self.prior.kernels()):
+        kernels = self.prior.kernels()
+        n, terms = len(kernels), len(kernels[0].kernels)
+        self._rates, self._deviations = np.zeros((n, terms, 3 * n)), np.zeros((n, terms, 1))
+        for j, kernel in enumerate(kernels):
             for k, term in enumerate(kernel.kernels):
                 inputs = term.base_kernel.active_dims.numpy()
                 self._rates[j, k, inputs] = 1 / term.base_kernel.lengthscale.detach().numpy()[0]
@@ -61,7 +62,7 @@ class Population:
         assert not covariance[self._owners[:, None] != self._owners].any()
 
     def kernel_part(self, rng):
-        """Frequencies (n, 2, waves, 3n), phases and amplitudes (n, 2, waves) of one draw of g."""
+        """One draw of g: frequencies (n, terms, waves, 3n), phases and amplitudes."""
         shape = (*self._rates.shape[:2], WAVES)
         frequencies = self._rates[:, :, None] * rng.normal(size=(*shape, self._rates.shape[2]))
         amplitudes = self._deviations * rng.rayleigh(1.0, shape)
@@ -220,9 +221,9 @@ class DrawnPlant:
         )
         whitening = np.linalg.inv(np.linalg.cholesky(nominal[:, 2]))[:, None]
         rate = (true[:, 1] + true[:, 1].swapaxes(1, 2)) / 2  # Of the inertia: C + Cᵀ.
-        frequencies, phases, amplitudes = (part[:, SMOOTH] for part in self.waves)
-        angles = np.einsum("jwi,pi->pjw", frequencies, states.reshape(len(states), -1)) + phases
-        smooth = -np.einsum("pjw,jwi->pji", amplitudes * np.sin(angles), frequencies)
+        frequencies, phases, amplitudes = (np.delete(part, SHARP, axis=1) for part in self.waves)
+        angles = np.einsum("jkwi,pi->pjkw", frequencies, states.reshape(len(states), -1)) + phases
+        smooth = -np.einsum("pjkw,jkwi->pji", amplitudes * np.sin(angles), frequencies)
         true += smooth.reshape(-1, n, 3, n).swapaxes(1, 2)
         true[:, 0] += np.diag(self._terms[SPRING])
         inertia = (true[:, 2] + true[:, 2].swapaxes(1, 2)) / 2
