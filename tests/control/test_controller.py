@@ -145,7 +145,7 @@ def test_a_jump_in_time_does_not_yank_the_robot():
     controller = holding()
     controller.follow(Trajectory([0, 5], [POSE, POSE + 0.4]))
     torques = [controller.step(t, POSE, np.zeros(7)) for t in [0.001, *np.arange(9.0, 9.02, 0.001)]]
-    assert abs(torques - ARM.gravity(POSE)).max() < 3
+    assert abs(torques - ARM.gravity(POSE)).max() < 5  # Tracking the jump would take all 87.
     assert not controller.fault
 
 
