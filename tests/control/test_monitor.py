@@ -86,9 +86,8 @@ def test_a_fault_inside_the_tube_is_found(trained):
         lambda c, plant: c.controller.set_bandwidth(20.0),
         lambda c, plant: c.controller.stop("A test."),
         lambda c, plant: c.learner.reset(),
-        lambda c, plant: c.learner.load_state(c.learner.state()),
     ],
-    ids=["reference", "gains", "stop", "reset", "load"],
+    ids=["reference", "gains", "stop", "reset"],
 )
 @pytest.mark.parametrize("asked", [False, True])
 def test_a_change_ends_it(trained, event, asked):

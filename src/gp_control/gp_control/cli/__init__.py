@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "Run the simulator and the four nodes over ROS 2, and write a report.",
     "simulate": "Run the same closed loop in one process, without ROS, and write a report.",
     "certify": "Say whether a trajectory can be followed within a tolerance, before moving.",
+    "models": "List, delete, export and import the models in the leaf store.",
     "parameters": "List every parameter, as Markdown.",
 }
 

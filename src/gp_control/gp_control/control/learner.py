@@ -1,7 +1,7 @@
 """Learns the torque residual from control steps, and plans the compensation ahead."""
 
 from collections.abc import Iterator
-from math import ceil, exp
+from math import ceil
 from time import time_ns
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from gp_control.arrays import Array
 from gp_control.bounds.calibration import CalibrationTest
 from gp_control.control.change import ChangeDetector
+from gp_control.control.learned import Learned
 from gp_control.control.limits import Limits
+from gp_control.control.loading import Fade, LoadCheck
 from gp_control.control.planner import Planner, knot_span
 from gp_control.control.preflight import time_span
 from gp_control.control.prior import Prior
@@ -34,7 +36,6 @@ from gp_control.control.settings import ControlSettings, LearnerSettings
 from gp_control.control.signals import KNOT_SPACING, Compensation, ModelError, Reference, Ticks
 from gp_control.control.trajectory import Trajectory
 from gp_control.control.trend import Trend
-from gp_control.errors import InputError
 from gp_control.regression.loggp import LoGGP
 
 REVISION_SLACK = 0.5  # Standard deviations by which a certified torque may still move.
@@ -54,7 +55,8 @@ class Learner:
         model_id: Changes when the model is loaded or reset, or the plant has changed.
         enabled: Whether samples are learned. They are checked against the model either way.
         samples_seen: Samples offered to the model so far, those before a reset included.
-        innovations: The last sample's distance from its prediction (n,), in standard deviations.
+        refusal: Why the model last loaded was not taken, or empty.
+        innovations: The last sample's distance from its prediction (n,), in `innovation_std`.
     """
 
     def __init__(
@@ -68,7 +70,7 @@ class Learner:
         control, n = control or ControlSettings(), len(robot.joints)
         self.enabled = settings.enabled
         self.samples_seen = self._plan_id = 0
-        self.innovations = np.zeros(n)
+        self.innovations, self.innovation_std = np.zeros(n), np.full(n, np.inf)
         self._delay = control.command_delay
         self._cap = Limits.of(robot, control).learned
         self._trend = Trend(robot)
@@ -80,6 +82,8 @@ class Learner:
         self._reference: Reference | None = None
         self._time: float | None = None
         self._stored_noise: Array | None = None
+        self._check: LoadCheck | None = None
+        self._fade: Fade | None = None
         self.reset()
         self._rehearse()
 
@@ -100,6 +104,16 @@ class Learner:
         """The sensors' noise (2, n) as measured, or else as a loaded model knew it."""
         return self._noise.ceiling() if self._noise.settled else self._stored_noise
 
+    @property
+    def learned(self) -> Learned:
+        """The model in use, with all that is saved beside it."""
+        return Learned(self._trend, self.model, self._root, self._log_odds, self.noise_std)
+
+    @property
+    def candidate(self) -> Learned | None:
+        """The loaded model that waits to be checked against the robot, if there is one."""
+        return self._check.candidate if self._check else None
+
     def reset(self) -> None:
         """Forget everything that was learned."""
         prior, settings, n = self._prior, self.settings, len(self.robot.joints)
@@ -110,19 +124,17 @@ class Learner:
         self._adopt(model, prior.trend_root, 0.0)
 
     def state(self) -> dict[str, np.ndarray]:
-        """The model as plain arrays. All its leaves must be in memory."""
-        if not all(leaf.resident for leaf in self.model.leaves):
-            raise InputError("Some of the model's leaves are offloaded. Fetch them before saving.")
-        own = {"learner.trend_root": self._root, "learner.log_odds": np.array(self._log_odds)}
-        if (noise := self.noise_std) is not None:
-            own["learner.noise_std"] = noise
-        return self.model.state() | own
+        """The `candidate`, or else the model, as plain arrays. All its leaves must be in memory."""
+        return (self.candidate or self.learned).state()
 
     def load_state(self, arrays: dict[str, np.ndarray]) -> None:
-        """Go on from a `state`."""
-        root, log_odds = arrays["learner.trend_root"], float(arrays["learner.log_odds"])
-        self._adopt(LoGGP.from_state(arrays), root, log_odds)
-        self._stored_noise = arrays.get("learner.noise_std")
+        """Go on from a `state`, once samples have shown that it fits the robot; see `LoadCheck`.
+
+        Until then, and if it does not fit, the present model stays in use.
+        """
+        candidate = Learned.from_state(self._trend, arrays)
+        self._check, self.refusal = LoadCheck(candidate, self._prior.torque_scale), ""
+        self._stored_noise = candidate.noise_std
 
     def follow(self, reference: Reference) -> None:
         """Take the controller's new reference."""
@@ -152,11 +164,14 @@ class Learner:
             yield
             mean, variance = self.model.predict(observation.inputs, observation.features)
             variance += observation.variance + self._noise_floor
-            self.innovations = (observation.residual - mean) / np.sqrt(variance)
+            self.innovation_std = np.sqrt(variance)
+            self.innovations = (observation.residual - mean) / self.innovation_std
             self._test.observe(self.innovations)
             if self.enabled:
                 yield
                 self._learn(observation, variance)
+            if self._check and self._check.observe(observation, window.friction):
+                self._end_check(self._check)
 
     def prepare(self, horizon: float) -> None:
         """Do part of `compensation`'s work ahead of it."""
@@ -185,15 +200,16 @@ class Learner:
         """The plan for a whole trajectory, were the model to stay as it is. Promises nothing."""
         check_trajectory(self.robot, trajectory)
         first, count = knot_span(*time_span(trajectory))
-        planner = Planner(self.model, self._trend, self._root, unblended(trajectory))
+        learned = self.candidate or self.learned
+        planner = Planner(learned.model, self._trend, learned.root, unblended(trajectory))
         parts = [
             planner.evaluate((start, min(500, first + count - start)))
             for start in range(first, first + count, 500)
         ]
         torque, mean, covariance, slope = map(np.concatenate, zip(*parts, strict=True))
-        torque = np.clip(self._trust * torque, -self._cap, self._cap)
+        torque = np.clip(learned.trust * torque, -self._cap, self._cap)
         slopes = self._prior.slope_range(slope, np.sqrt(covariance.diagonal(axis1=1, axis2=2)))
-        plan = torque, torque, mean, covariance, self._parameters(), slopes
+        plan = torque, torque, mean, covariance, learned.parameters, slopes
         return ModelError(0, self.model_id, 0, "", first, *plan)
 
     def reachable(self, duration: float) -> tuple[Array, Array] | None:
@@ -213,14 +229,6 @@ class Learner:
         lower, upper = np.minimum(inner.min(axis=1), ends), np.maximum(inner.max(axis=1), ends)
         return lower - margin, upper + margin
 
-    @property
-    def _trust(self) -> float:
-        """The probability that the URDF is wrong, which scales the learned torque."""
-        return 1 / (1 + exp(-self._log_odds))
-
-    def _parameters(self) -> Array:
-        return self._root @ (self._trust * self.model.trend_weights)
-
     def _rehearse(self) -> None:
         """Learn and plan on a robot at rest, so that nothing is left to compile; then forget it."""
         n, steps = len(self.robot.joints), self._windows.length
@@ -231,7 +239,14 @@ class Learner:
         self._reference, self._time, self._noise, self.samples_seen = None, None, SensorNoise(n), 0
         self.reset()
 
+    def _end_check(self, check: LoadCheck) -> None:
+        self._check, self.refusal = None, check.refusal
+        if not check.refusal:
+            self._adopt(check.candidate.model, check.candidate.root, check.candidate.log_odds)
+
     def _adopt(self, model: LoGGP, root: Array, log_odds: float) -> None:
+        self._fade = None if self._time is None else Fade(self._time, self.learned.parameters)
+        self._check, self.refusal = None, ""
         self.model, self._root, self._log_odds = model, root, log_odds
         self._changes = ChangeDetector(self._trend, self.settings)
         self._renew()
@@ -251,10 +266,15 @@ class Learner:
         self, span: tuple[int, int], slack: Array | None
     ) -> tuple[Compensation, Array, Array]:
         assert self._reference is not None
-        torque, lower, upper = self._planner.torque(span, self._trust, self._cap, slack)
+        if self._fade and not self._fade.lasts(span[0] * KNOT_SPACING):
+            self._fade = None
+        learned = Learned(self._trend, self.model, self._root, self._log_odds, None)
+        torque, lower, upper = self._planner.torque(
+            span, learned.trust, self._cap, slack, self._fade
+        )
         self._plan_id += 1
         ids = self._reference.id, self.model_id, self._plan_id
-        return Compensation(*ids, span[0], torque, self._parameters()), lower, upper
+        return Compensation(*ids, span[0], torque, learned.parameters), lower, upper
 
     def _sample(self, reference: Reference, window: Window) -> Sample:
         q, v, measured = window.state
@@ -285,7 +305,7 @@ class Learner:
             self._changes.calm()
             self._add(observation)
         elif changed := self._changes.surprise(
-            observation, self.innovations * variance**0.5, variance
+            observation, self.innovations * self.innovation_std, variance
         ):
             self.model.forget()
             self._renew()

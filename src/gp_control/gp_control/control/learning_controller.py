@@ -16,7 +16,7 @@ from gp_control.control.settings import ControlSettings, LearnerSettings, Monito
 from gp_control.control.signals import Certificate
 from gp_control.control.trajectory import Trajectory
 from gp_control.regression.loggp import LoGGP
-from gp_control.storage.model_file import write_model
+from gp_control.storage.model_file import read_model, write_model
 
 CHECK_PERIOD = 0.02  # s between hand-overs of steps to the monitor and the learner
 
@@ -128,6 +128,17 @@ class LearningController:
     def save(self, path: str | Path) -> None:
         """Write what has been learned, with the robot's fingerprint."""
         write_model(path, self.learner.state(), self.learner.robot)
+
+    def load(self, path: str | Path) -> None:
+        """Go on from a saved model, if the coming steps show that it fits the robot's load.
+
+        It waits as `learner.candidate` for about 0.2 s. Then it fades in as `model`, or
+        `learner.refusal` says why not.
+
+        Raises:
+            FileError: If the file is damaged or of another robot. Nothing is changed.
+        """
+        self.learner.load_state(read_model(path, self.learner.robot))
 
     def _report(self, withdrawal: Certificate | None) -> None:
         if withdrawal:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gp_control.arrays import Array
+from gp_control.control.loading import Fade
 from gp_control.control.promises import Promises
 from gp_control.control.reference import KnotCache, knot_before, knot_times, sample
 from gp_control.control.signals import Reference
@@ -33,10 +34,21 @@ class Planner:
         """Do the part of the work that does not depend on what has been learned."""
         self._inputs.get(*span)
 
-    def torque(self, span: tuple[int, int], trust: float, cap: Array, slack: Array | None) -> Array:
+    def torque(
+        self,
+        span: tuple[int, int],
+        trust: float,
+        cap: Array,
+        slack: Array | None,
+        fade: Fade | None = None,
+    ) -> Array:
         """`trust` times the mean, within ±`cap` and earlier promises; see `Promises.revise`."""
-        mean = self._model.predict_mean(*self._inputs.get(*span))
-        wanted = np.minimum(np.maximum(trust * mean, -cap), cap)
+        inputs, features = self._inputs.get(*span)
+        mean = trust * self._model.predict_mean(inputs, features)
+        if fade:
+            before = self._trend.regressor(inputs.reshape(len(inputs), 3, -1)) @ fade.parameters
+            mean = before + fade.share(knot_times(*span))[:, None] * (mean - before)
+        wanted = np.minimum(np.maximum(mean, -cap), cap)
         slack = np.full_like(mean, np.inf) if slack is None else slack
         return self._promises.revise(span[0], FROZEN_KNOTS, wanted, slack)
 

@@ -131,7 +131,7 @@ def _offloading(
 ) -> Iterator[Callable[[float], None]]:
     """Open the leaf store, and yield what moves leaves to and from it at a given time."""
     settings = config.storage
-    residency = Residency(settings, config.monitor.horizon)
+    residency = Residency(settings, config.monitor.horizon, controller.learner)
     with ExitStack() as stack:
         path = settings.database_path
         if not settings.enabled or not (settings.database or settings.model):
@@ -139,11 +139,11 @@ def _offloading(
         store = stack.enter_context(LeafStore(path))
 
         def offload(now: float) -> None:
-            if request := residency.step(now, controller.model, controller.learner.reachable):
+            if request := residency.step(now):
                 residency.receive(store.exchange(request))
 
         try:
             yield offload
         finally:
-            if request := residency.finish(controller.model):
+            if request := residency.finish():
                 store.exchange(request)

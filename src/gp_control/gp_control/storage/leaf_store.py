@@ -1,39 +1,27 @@
-"""The leaves of any number of robots and models, in one SQLite file."""
+"""The models of any number of robots, leaf by leaf, in one SQLite file."""
 
-import sqlite3
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from secrets import randbits
 
-from gp_control.errors import FileError, GpControlError, InputError, UnknownNameError
-from gp_control.storage.messages import LeafRecord, Reply, Request, StoredModel, check_names
+from gp_control.errors import GpControlError, InputError, UnknownNameError
+from gp_control.storage.database import Database
+from gp_control.storage.messages import LeafRecord, Reply, Request, StoredModel, check_name
 
-APPLICATION_ID = int.from_bytes(b"GPLS")
-SCHEMA_VERSION = 1
-SCHEMA = (
-    """CREATE TABLE runs (
-        id INTEGER PRIMARY KEY, robot TEXT NOT NULL, model TEXT NOT NULL, token TEXT NOT NULL,
-        generation INTEGER NOT NULL, sequence INTEGER NOT NULL, finished INTEGER NOT NULL,
-        updated REAL NOT NULL, UNIQUE (robot, model, token))""",
-    """CREATE TABLE leaves (
-        run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, id INTEGER NOT NULL,
-        revision INTEGER NOT NULL, samples INTEGER NOT NULL, data BLOB NOT NULL,
-        PRIMARY KEY (run, id))""",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {SCHEMA_VERSION}",
-)
 IN_USE = 30.0
 """Seconds after its last request for which an unfinished run counts as running."""
 ABANDONED = 24 * 3600.0
-"""Seconds of silence after which an unnamed run is deleted."""
+"""Seconds of silence after which a run's unnamed model is deleted."""
 
 
-class LeafStore:
-    """Opens the database, or creates it and its directory.
+class ConflictError(InputError):
+    """A request would overwrite or change a model that is not its own."""
 
-    Several processes may share the file. Use an instance from one thread at a time.
+
+class LeafStore(Database):
+    """Serves learners. A named model changes only at a checkpoint, and then as a whole.
 
     Args:
         path: The SQLite file.
@@ -41,152 +29,193 @@ class LeafStore:
     """
 
     def __init__(self, path: str | Path, *, clock: Callable[[], float] = time.time) -> None:
-        self.path = Path(path).absolute()
+        super().__init__(path)
         self._clock = clock
-        with self._explained("open"):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
-            try:
-                self._prepare()
-            except BaseException:
-                self.close()
-                raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Release the file. Everything acknowledged is on disk already."""
-        self._db.close()
 
     def exchange(self, request: Request) -> Reply:
-        """Carry out a request. Failures go in the reply; a full disk still serves `fetch`."""
-        leaves: tuple[LeafRecord, ...] = ()
-        written, problem = False, ""
+        """Carry out a request. Failures go in the reply; a full disk can still be read."""
+        reply = Reply(request.run, request.sequence)
         try:
-            check_names(request.robot, request.model)
-            with self._explained("write to"), self._transaction():
-                written = self._write(request)
+            with self._writing():
+                place = self._write(request)
+            reply = replace(reply, place=place)
         except GpControlError as error:
-            written, problem = False, str(error)
+            reply = replace(reply, refused=isinstance(error, ConflictError), error=str(error))
         try:
-            with self._explained("read"):
-                leaves = self._read(request)
+            with self._reading():
+                version, outline = self._outline(request.robot, request.load)
+                return replace(reply, leaves=self._read(request), outline=outline, version=version)
         except GpControlError as error:
-            problem = str(error)
-        return Reply(request.run, request.sequence, written, leaves, problem)
+            return replace(reply, error=str(error))
 
     def models(self) -> list[StoredModel]:
-        """One entry for each run that has leaves, by robot, model and age."""
+        """The named models, and the unnamed ones that have leaves, by robot and name."""
         with self._explained("read"):
             rows = self._db.execute(
-                """SELECT robot, model, count(*), sum(samples), sum(length(data)), updated
-                FROM runs JOIN leaves ON run = runs.id
-                GROUP BY runs.id ORDER BY robot, model, updated"""
+                """SELECT robot, ifnull(name, ''), count(data), ifnull(sum(samples), 0),
+                ifnull(sum(length(data)), 0) + ifnull(length(outline), 0), updated
+                FROM models LEFT JOIN leaves ON model = models.id AND pending = (name IS NULL)
+                GROUP BY models.id HAVING name IS NOT NULL OR count(data)
+                ORDER BY robot, name, updated"""
             )
             return [StoredModel(*row) for row in rows]
 
-    def delete(self, robot: str, model: str) -> None:
-        """Delete every run of a model, unless one of them is still running."""
-        check_names(robot, model)
-        with self._explained("write to"), self._transaction():
-            (running,) = self._db.execute(
-                "SELECT max(NOT finished AND updated > ?) FROM runs WHERE robot = ? AND model = ?",
-                (self._clock() - IN_USE, robot, model),
-            ).fetchone()
-            if running is None:
-                names = {f"{stored.robot}/{stored.model}" for stored in self.models()}
-                raise UnknownNameError("model", f"{robot}/{model}", sorted(names))
-            if running:
-                raise InputError(
-                    f"The model {robot}/{model} is in use. Stop its learner first; "
-                    f"if that has crashed, wait {IN_USE:g} s."
-                )
-            self._db.execute("DELETE FROM runs WHERE robot = ? AND model = ?", (robot, model))
+    def delete(self, robot: str, name: str) -> None:
+        """Delete a model, unless a learner is running with it."""
+        with self._writing():
+            self._remove(self._named(robot, name), f"{robot}/{name}")
 
-    def _prepare(self) -> None:
-        # Unlike FULL, EXTRA also syncs the journal's removal, which is what commits.
-        self._db.execute("PRAGMA synchronous = EXTRA")
-        self._db.execute("PRAGMA foreign_keys = ON")
-        if self._is_empty():
-            self._db.execute("PRAGMA auto_vacuum = FULL")
-            with self._transaction():
-                if self._is_empty():  # Another process may have been first.
-                    for statement in SCHEMA:
-                        self._db.execute(statement)
-        if self._pragma("application_id") != APPLICATION_ID:
-            raise FileError(f"{self.path} is not a leaf store. Set storage.database to a new file.")
-        if self._pragma("user_version") > SCHEMA_VERSION:
-            raise FileError(f"{self.path} was made by a newer release. Upgrade gp_control.")
+    def read(self, robot: str, name: str) -> tuple[bytes, list[LeafRecord]]:
+        """A model's outline and leaves, as at its last checkpoint."""
+        with self._reading():
+            rows = self._db.execute(
+                "SELECT id, revision, samples, data FROM leaves WHERE model = ? AND NOT pending",
+                (self._named(robot, name),),
+            )
+            return self._outline(robot, name)[1], [LeafRecord(*row) for row in rows]
 
-    def _is_empty(self) -> bool:
-        return self._db.execute("SELECT 1 FROM sqlite_master").fetchall() == []
+    def add(self, robot: str, name: str, outline: bytes, leaves: Iterable[LeafRecord]) -> None:
+        """Store a whole model under a name that is free."""
+        check_name("The robot", robot)
+        with self._writing():
+            place = self._create(robot, None, None)
+            self._put(place, leaves, pending=False)
+            self._checkpoint(place, Request(robot, "", 0, 0, outline=outline, name=name))
 
-    def _pragma(self, name: str) -> int:
-        return self._db.execute(f"PRAGMA {name}").fetchone()[0]
-
-    def _write(self, request: Request) -> bool:
-        """Apply the request and return True, unless a later one has overtaken it."""
-        run, generation, sequence = self._find(request) or self._begin(request)
-        if request.sequence <= sequence:
-            return request.sequence == sequence
+    def _write(self, request: Request) -> int:
+        """Apply the request and return its model's number; 0 if a later one has overtaken it."""
+        check_name("The robot", request.robot)
+        last = self._one("SELECT sequence FROM runs WHERE token = ?", request.run)
+        if request.sequence <= last:
+            return self._own(request) if request.sequence == last else 0
         self._db.execute(
-            "UPDATE runs SET generation = ?, sequence = ?, finished = ?, updated = ? WHERE id = ?",
-            (request.generation, request.sequence, request.final, self._clock(), run),
+            """INSERT INTO runs VALUES (?, ?, ?, ?) ON CONFLICT (token) DO UPDATE
+            SET sequence = excluded.sequence, finished = excluded.finished,
+            heard = excluded.heard""",
+            (request.run, request.sequence, request.final, self._clock()),
         )
-        if request.generation != generation or (request.final and not request.model):
-            self._db.execute("DELETE FROM leaves WHERE run = ?", (run,))
+        place = self._own(request) or self._begin(request)
+        if request.outline:
+            self._checkpoint(place, request)
+        self._put(place, request.put, pending=not request.outline)
         self._db.executemany(
-            "DELETE FROM leaves WHERE run = ? AND id = ?", [(run, leaf) for leaf in request.drop]
+            "DELETE FROM leaves WHERE model = ? AND pending = ? AND id = ?",
+            [(place, not request.outline, leaf) for leaf in request.drop],
         )
+        if request.final:
+            self._db.execute("DELETE FROM models WHERE id = ? AND name IS NULL", (place,))
+        return place
+
+    def _begin(self, request: Request) -> int:
+        """Let go of the run's last model, and take over the one to resume, or make an empty one."""
+        self._db.execute("DELETE FROM runs WHERE heard < ?", (self._clock() - ABANDONED,))
+        self._db.execute("UPDATE models SET run = NULL WHERE run = ?", (request.run,))
+        self._db.execute("DELETE FROM models WHERE run IS NULL AND name IS NULL")
+        if not request.resumes:
+            return self._create(request.robot, request.run, request.generation)
+        if not (place := self._resumed(request)):
+            raise ConflictError("The stored model has changed since it was loaded.")
+        self._db.execute("DELETE FROM leaves WHERE model = ? AND pending", (place,))
+        self._db.execute(
+            "UPDATE models SET run = ?, generation = ? WHERE id = ?",
+            (request.run, request.generation, place),
+        )
+        return place
+
+    def _create(self, robot: str, run: str | None, generation: int | None) -> int:
+        place = _new_number()
+        self._db.execute(
+            "INSERT INTO models VALUES (?, ?, NULL, ?, ?, NULL, ?, NULL)",
+            (place, robot, run, generation, self._clock()),
+        )
+        return place
+
+    def _checkpoint(self, place: int, request: Request) -> None:
+        check_name("The model", request.name)
+        other, title = self._find(request.robot, request.name), f"{request.robot}/{request.name}"
+        if other and other != place:
+            if not request.replace:
+                raise ConflictError(f"There is a model {title} already.")
+            self._remove(other, title)
+        if other != place:
+            self._leave_copy(place)
+        self._db.execute(
+            "UPDATE OR REPLACE leaves SET pending = 0 WHERE model = ? AND pending = 1", (place,)
+        )
+        self._db.execute(
+            "UPDATE models SET name = ?, version = ?, updated = ?, outline = ? WHERE id = ?",
+            (request.name, _new_number(), self._clock(), request.outline, place),
+        )
+
+    def _leave_copy(self, place: int) -> None:
+        """If a model that is about to be renamed has a name, keep its last checkpoint under it."""
+        query = "SELECT robot, name, version, updated, outline FROM models WHERE id = ?"
+        robot, name, *rest = self._db.execute(query, (place,)).fetchone()
+        if name is None:
+            return
+        copy = _new_number()
+        self._db.execute("UPDATE models SET name = NULL WHERE id = ?", (place,))
+        self._db.execute(
+            "INSERT INTO models VALUES (?, ?, ?, NULL, NULL, ?, ?, ?)", (copy, robot, name, *rest)
+        )
+        self._db.execute(
+            """INSERT INTO leaves SELECT ?, 0, id, revision, samples, data FROM leaves
+            WHERE model = ? AND pending = 0""",
+            (copy, place),
+        )
+
+    def _put(self, place: int, leaves: Iterable[LeafRecord], *, pending: bool) -> None:
         self._db.executemany(
-            """INSERT INTO leaves VALUES (?, ?, ?, ?, ?) ON CONFLICT (run, id) DO UPDATE
-            SET revision = excluded.revision, samples = excluded.samples, data = excluded.data
-            WHERE excluded.revision > revision""",
-            [(run, leaf.id, leaf.revision, leaf.samples, leaf.data) for leaf in request.put],
+            "INSERT OR REPLACE INTO leaves VALUES (?, ?, ?, ?, ?, ?)",
+            ((place, pending, leaf.id, leaf.revision, leaf.samples, leaf.data) for leaf in leaves),
         )
-        return True
 
-    def _find(self, request: Request) -> tuple[int, int, int] | None:
-        return self._db.execute(
-            "SELECT id, generation, sequence FROM runs WHERE robot = ? AND model = ? AND token = ?",
-            (request.robot, request.model, request.run),
-        ).fetchone()
-
-    def _begin(self, request: Request) -> tuple[int, int, int]:
-        """Register a new run, and clear away the unnamed ones that crashed long ago."""
-        now = self._clock()
-        self._db.execute("DELETE FROM runs WHERE model = '' AND updated < ?", (now - ABANDONED,))
-        added = self._db.execute(
-            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, -1, 0, ?)",
-            (request.robot, request.model, request.run, request.generation, now),
-        )
-        assert added.lastrowid is not None
-        return added.lastrowid, request.generation, -1
+    def _remove(self, place: int, title: str) -> None:
+        running = """SELECT 1 FROM models JOIN runs ON run = token
+            WHERE id = ? AND NOT finished AND heard > ?"""
+        if self._one(running, place, self._clock() - IN_USE):
+            raise ConflictError(
+                f"The model {title} is in use. Stop its learner first; "
+                f"if that has crashed, wait {IN_USE:g} s."
+            )
+        self._db.execute("DELETE FROM models WHERE id = ?", (place,))
 
     def _read(self, request: Request) -> tuple[LeafRecord, ...]:
-        query = """SELECT leaves.id, revision, samples, data FROM runs JOIN leaves ON run = runs.id
-            WHERE robot = ? AND model = ? AND token = ? AND generation = ? AND leaves.id = ?"""
-        key = (request.robot, request.model, request.run, request.generation)
+        place = self._own(request) or self._resumed(request)
+        query = """SELECT id, revision, samples, data FROM leaves
+            WHERE model = ? AND pending IN (0, 1) AND id = ?"""
         return tuple(
-            LeafRecord(*row) for id in request.fetch for row in self._db.execute(query, (*key, id))
+            LeafRecord(*row) for id in request.fetch for row in self._db.execute(query, (place, id))
         )
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+    def _outline(self, robot: str, name: str) -> tuple[int, bytes]:
+        query = "SELECT version, outline FROM models WHERE robot = ? AND name = ?"
+        return self._db.execute(query, (robot, name)).fetchone() or (0, b"")
 
-    @contextmanager
-    def _explained(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.Error) as error:
-            message = f"Cannot {action} the leaf store {self.path}: {error}."
-            if getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
-                message += " Free some disk space; what is already stored is intact."
-            raise FileError(message) from error
+    def _own(self, request: Request) -> int:
+        query = "SELECT id FROM models WHERE robot = ? AND run = ? AND generation = ?"
+        return self._one(query, request.robot, request.run, request.generation)
+
+    def _resumed(self, request: Request) -> int:
+        query = "SELECT id FROM models WHERE robot = ? AND version = ?"
+        return self._one(query, request.robot, request.resumes)
+
+    def _find(self, robot: str, name: str) -> int:
+        return self._one("SELECT id FROM models WHERE robot = ? AND name = ?", robot, name)
+
+    def _named(self, robot: str, name: str) -> int:
+        check_name("The robot", robot)
+        check_name("The model", name)
+        if place := self._find(robot, name):
+            return place
+        known = [f"{stored.robot}/{stored.model}" for stored in self.models() if stored.model]
+        raise UnknownNameError("model", f"{robot}/{name}", known)
+
+    def _one(self, query: str, *values: object) -> int:
+        """The number that a query finds, or 0."""
+        return (self._db.execute(query, values).fetchone() or (0,))[0]
+
+
+def _new_number() -> int:
+    """Random, so that it does not come again even in another file."""
+    return 1 + randbits(62)

@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from uuid import uuid4
 
-from gp_control.storage.messages import Reply
+from gp_control.storage.messages import Reply, Request
 
 MAX_DELAY = 5.0
 """Seconds after which a request is forgotten, and with it any answer."""
@@ -22,9 +22,14 @@ class Sent:
     """What is remembered of a request. `put` and `fetch` map leaf ids to revisions."""
 
     time: float
+    request: Request
     put: dict[int, int]
-    drop: tuple[int, ...]
     fetch: dict[int, int]
+
+    @property
+    def load(self) -> int:
+        """How much it moves, in leaves. An outline counts as two."""
+        return len(self.put) + len(self.fetch) + 2 * bool(self.request.name or self.request.load)
 
 
 class Link:
@@ -34,35 +39,46 @@ class Link:
         run: The token that sets this learner's leaves apart in the store.
         now: Seconds since the start. It never runs backwards, though the caller's clock may.
         delay: Round trip, s. It follows a rise at once and a fall slowly.
+        leaf_time: What each leaf adds to the shortest round trip, s: the inverse of the bandwidth.
         inbox: Replies not yet looked at. Any thread may append.
     """
 
     def __init__(self) -> None:
         self.run = uuid4().hex
         self.now = 0.0
-        self.delay = 0.0
+        self.delay = self.leaf_time = 0.0
+        self.sequence = 0
         self.inbox: deque[Reply] = deque()
         self._stamp = inf
-        self._sequence = 0
+        self._round_trips: deque[float] = deque(maxlen=16)
         self._unanswered: dict[int, Sent] = {}
         self._last_sent = -inf
         self._waiting_since = inf
         self._error = ""
 
-    @property
-    def timeout(self) -> float:
-        """Seconds after which a request is taken for lost."""
-        return 1.5 * self.delay + 0.05
+    def round_trip(self, load: int = 0) -> float:
+        """The seconds to expect for a request that moves `load` leaves."""
+        transfer = min(self._round_trips, default=0.0) + load * self.leaf_time
+        return min(max(self.delay, transfer), MAX_DELAY)
 
-    @property
-    def lead(self) -> float:
-        """Seconds to fetch a leaf: wait for a request under way, lose one, then succeed."""
-        return 2 * self.delay + self.timeout
+    def timeout(self, load: int = 0) -> float:
+        """Seconds after which such a request is taken for lost."""
+        return 1.5 * self.round_trip(load) + 0.05
+
+    def lead(self, load: int) -> float:
+        """Seconds to fetch `load` leaves: wait for a request under way, lose one, then succeed."""
+        return 2 * self.round_trip(load) + self.timeout(load)
 
     @property
     def ready(self) -> bool:
         """Whether the last request has been answered or has timed out."""
-        return self._sequence not in self._unanswered or self.now >= self._last_sent + self.timeout
+        last = self._unanswered.get(self.sequence)
+        return last is None or self.now >= last.time + self.timeout(last.load)
+
+    @property
+    def answering(self) -> bool:
+        """Whether the store has been heard, and no answer is overdue."""
+        return bool(self._round_trips) and self.now - self._waiting_since <= self.timeout()
 
     @property
     def idle(self) -> bool:
@@ -74,7 +90,7 @@ class Link:
     def problem(self) -> str:
         """What is wrong with the store or the connection, if anything."""
         silence = self.now - self._waiting_since
-        if silence > self.timeout + 2 * PATIENCE:
+        if silence > self.timeout() + 2 * PATIENCE:
             return f"The data manager has not answered for {silence:.0f} s."
         return self._error
 
@@ -88,13 +104,14 @@ class Link:
             if self.now - sent.time <= MAX_DELAY
         }
 
-    def send(self, put: dict[int, int], drop: tuple[int, ...], fetch: dict[int, int]) -> int:
-        """Note a request and return its sequence number."""
-        self._sequence += 1
-        self._unanswered[self._sequence] = Sent(self.now, put, drop, fetch)
+    def send(self, request: Request, fetch: dict[int, int]) -> None:
+        """Note the request that follows number `sequence`."""
+        self.sequence = request.sequence
+        put = {leaf.id: leaf.revision for leaf in request.put}
+        light = replace(request, put=(), outline=b"")
+        self._unanswered[self.sequence] = Sent(self.now, light, put, fetch)
         self._last_sent = self.now
         self._waiting_since = min(self._waiting_since, self.now)
-        return self._sequence
 
     def answers(self) -> Iterator[tuple[Sent, Reply]]:
         """Empty the inbox, leaving out repeats and what was meant for others."""
@@ -103,8 +120,12 @@ class Link:
             if reply.run == self.run and (sent := self._unanswered.pop(reply.sequence, None)):
                 round_trip = self.now - sent.time
                 self.delay = max(round_trip, 0.8 * self.delay + 0.2 * round_trip)
+                self._round_trips.append(round_trip)
+                if sent.load:
+                    each = (round_trip - min(self._round_trips)) / sent.load
+                    self.leaf_time += 0.2 * (each - self.leaf_time)
                 self._waiting_since = inf
-                self._error = reply.error
+                self._error = "" if reply.refused else reply.error
                 yield sent, reply
 
     def abandon(self) -> None:

@@ -8,7 +8,7 @@ from gp_control.errors import InputError
 
 @dataclass(frozen=True)
 class LeafRecord:
-    """One revision of a leaf. `data` is its arrays, encoded like a model file."""
+    """One revision of a leaf, which owns `samples`. `data` is its arrays, like a model file."""
 
     id: int
     revision: int
@@ -22,24 +22,33 @@ class Request:
 
     Attributes:
         robot: The robot's name.
-        model: The model's name; empty for an unnamed run.
-        run: A random token of one learner, so that no other run sees or changes its leaves.
-        generation: Rises when the learner replaces its model, whose leaves are then deleted.
+        run: A random token of one learner, so that no other run changes its model.
+        generation: Rises when the learner replaces its model. An unnamed one is then deleted.
         sequence: Rises with every request of the run.
         put: Leaves to store.
         drop: Ids of leaves that have split.
         fetch: Ids of leaves to send back.
+        outline: The model without its leaves, encoded like a model file. It makes the request a
+            checkpoint: the model `name` becomes this outline and all leaves put so far.
+        name: For a checkpoint.
+        replace: The checkpoint may replace another model of that name.
+        load: The name of a model whose outline to send back.
+        resumes: The `version` of the stored model that this generation goes on with, or 0.
         final: The run is over.
     """
 
     robot: str
-    model: str
     run: str
     generation: int
     sequence: int
     put: tuple[LeafRecord, ...] = ()
     drop: tuple[int, ...] = ()
     fetch: tuple[int, ...] = ()
+    outline: bytes = b""
+    name: str = ""
+    replace: bool = False
+    load: str = ""
+    resumes: int = 0
     final: bool = False
 
 
@@ -48,21 +57,27 @@ class Reply:
     """The answer to the request with this `run` and `sequence`.
 
     Attributes:
-        written: The request's `put` and `drop` are on disk.
+        place: If not 0, the request's changes are on disk, in the model with this number.
         leaves: Those of the request's `fetch` that the store has.
+        outline: That of the model to `load`; empty if there is none.
+        version: A number of that outline's own.
+        refused: The checkpoint's name is taken, or the version to resume is no longer there.
         error: What went wrong, for the user; empty if nothing did.
     """
 
     run: str
     sequence: int
-    written: bool = False
+    place: int = 0
     leaves: tuple[LeafRecord, ...] = ()
+    outline: bytes = b""
+    version: int = 0
+    refused: bool = False
     error: str = ""
 
 
 @dataclass(frozen=True)
 class StoredModel:
-    """What one run has in the store. `updated` is in seconds since 1970."""
+    """A model at its last checkpoint, or an unnamed one. `updated` is in seconds since 1970."""
 
     robot: str
     model: str
@@ -72,11 +87,10 @@ class StoredModel:
     updated: float
 
 
-def check_names(robot: str, model: str) -> None:
-    """Refuse anything but plain names. The model's may be empty."""
-    for kind, name in (("robot", robot), ("model", model or "unnamed")):
-        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-            raise InputError(
-                f"storage.{kind} is {name!r}; it must be a name, not a path: 1 to 64 letters, "
-                "digits, '_', '-' or '.', starting with neither '-' nor '.'."
-            )
+def check_name(kind: str, name: str) -> None:
+    """Refuse anything but a plain name."""
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise InputError(
+            f"{kind} is {name!r}; it must be a name, not a path: 1 to 64 letters, "
+            "digits, '_', '-' or '.', starting with neither '-' nor '.'."
+        )

@@ -26,6 +26,8 @@ VERSION = 1
 HEADER = "header.json"
 
 Arrays = dict[str, NDArray[Any]]
+Identity = dict[str, Any]
+"""A robot as a header has it: `joints` and `fingerprint`."""
 
 
 class NominalModel(Protocol):
@@ -36,9 +38,10 @@ class NominalModel(Protocol):
     def inverse_dynamics(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array: ...
 
 
-def write_model(
-    path: str | Path, arrays: Mapping[str, ArrayLike], robot: NominalModel | None = None
-) -> None:
+Owner = NominalModel | Identity | None
+
+
+def write_model(path: str | Path, arrays: Mapping[str, ArrayLike], robot: Owner = None) -> None:
     """Save arrays, so that a crash at any moment leaves the old file or the new one.
 
     Only a model file that this release can read, and not one of another robot, is replaced.
@@ -75,16 +78,23 @@ def read_model(path: str | Path, robot: NominalModel | None = None) -> Arrays:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def encode(arrays: Mapping[str, ArrayLike]) -> bytes:
+def encode(arrays: Mapping[str, ArrayLike], robot: Owner = None) -> bytes:
     """The bytes of a model file that holds `arrays`."""
     buffer = BytesIO()
-    _write(buffer, arrays, None)
+    _write(buffer, arrays, robot)
     return buffer.getvalue()
 
 
-def decode(data: bytes, origin: str) -> Arrays:
+def decode(data: bytes, origin: str, robot: NominalModel | None = None) -> Arrays:
     """Undo `encode`. `origin` names the data in errors."""
-    return _read(BytesIO(data), origin, None)
+    return _read(BytesIO(data), origin, robot)
+
+
+def identity(source: bytes | Path, origin: str) -> Identity | None:
+    """The robot that encoded data, or a file, was saved for."""
+    file = BytesIO(source) if isinstance(source, bytes) else source
+    with _opened(file, origin) as (_, header):
+        return header.get("robot")
 
 
 def fingerprint(robot: NominalModel) -> Array:
@@ -97,10 +107,16 @@ def fingerprint(robot: NominalModel) -> Array:
     return np.array([robot.inverse_dynamics(q, v, a) for q, v, a in states])
 
 
-def _write(file: IO[bytes], arrays: Mapping[str, ArrayLike], robot: NominalModel | None) -> None:
+def _identify(robot: NominalModel | Identity) -> Identity:
+    if isinstance(robot, dict):
+        return robot
+    return {"joints": list(robot.joints), "fingerprint": fingerprint(robot).tolist()}
+
+
+def _write(file: IO[bytes], arrays: Mapping[str, ArrayLike], robot: Owner) -> None:
     header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "arrays": list(arrays)}
     if robot is not None:
-        header["robot"] = {"joints": robot.joints, "fingerprint": fingerprint(robot).tolist()}
+        header["robot"] = _identify(robot)
     with ZipFile(file, "w") as archive:
         archive.writestr(ZipInfo(HEADER), json.dumps(header))
         for name, value in arrays.items():
@@ -123,7 +139,7 @@ def _read(file: IO[bytes], origin: str, robot: NominalModel | None) -> Arrays:
 
 
 @contextmanager
-def _opened(file: IO[bytes], origin: str) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
+def _opened(file: IO[bytes] | Path, origin: str) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
     """Yield the archive and its checked header, and report damage met while it is open."""
     try:
         with ZipFile(file) as archive:
@@ -144,23 +160,23 @@ def _opened(file: IO[bytes], origin: str) -> Iterator[tuple[ZipFile, dict[str, A
         ) from error
 
 
-def _check_robot(header: dict[str, Any], origin: str, robot: NominalModel) -> None:
+def _check_robot(header: dict[str, Any], origin: str, robot: NominalModel | Identity) -> None:
     if "robot" not in header:
         raise FileError(f"{origin} was saved without a robot, so it cannot be loaded on one.")
-    joints = header["robot"]["joints"]
-    if joints != list(robot.joints):
+    joints, ours = header["robot"]["joints"], _identify(robot)
+    if joints != ours["joints"]:
         raise FileError(
             f"{origin} was learned on another robot: its joints are {', '.join(joints)}, "
-            f"and this robot's are {', '.join(robot.joints)}."
+            f"and this robot's are {', '.join(ours['joints'])}."
         )
-    if not np.allclose(header["robot"]["fingerprint"], fingerprint(robot), rtol=1e-6, atol=1e-9):
+    if not np.allclose(header["robot"]["fingerprint"], ours["fingerprint"], rtol=1e-6, atol=1e-9):
         raise FileError(
             f"{origin} was learned on another robot: the joints have the same names, but the "
             "geometry, masses or rotor inertias differ. Use the same URDF and armature."
         )
 
 
-def _check_replaceable(path: Path, robot: NominalModel | None) -> None:
+def _check_replaceable(path: Path, robot: Owner) -> None:
     if not path.exists() or (path.is_file() and path.stat().st_size == 0):
         return
     try:

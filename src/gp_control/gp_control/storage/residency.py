@@ -1,72 +1,53 @@
-"""Decides which leaves stay in the learner's memory, and moves the others to the store and back."""
+"""Moves leaves between the learner's memory and the store, and saves a named model as it grows."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from contextlib import suppress
-from math import ceil
-from sys import maxsize
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from math import inf
 
-import numpy as np
-
-from gp_control.arrays import Array
-from gp_control.errors import FileError
+from gp_control.errors import GpControlError
 from gp_control.storage.link import PATIENCE, Link, Sent
 from gp_control.storage.messages import LeafRecord, Reply, Request
 from gp_control.storage.model_file import decode, encode
+from gp_control.storage.naming import Naming
+from gp_control.storage.protocols import Learner
+from gp_control.storage.reach import Reach, check_budget
 from gp_control.storage.settings import StorageSettings
 
-if TYPE_CHECKING:
-    from gp_control.regression.loggp import LoGGP
-
-Reachable = Callable[[float], tuple[Array, Array] | None]
-"""Boxes (k, inputs), in time order, that cover the tube for the given number of seconds."""
-
 BATCH = 8
-"""Most leaves that one request moves each way. It bounds the message and the work of a step."""
-GROWTH = 0.6
-"""Share of the budget up to which leaves split. The rest is room for those coming back."""
+"""Leaves that a request moves each way. It bounds the message and the work of a step."""
+LOADING = "A stored model is being loaded. Its check needs a pose in which the load has a lever."
 
 
 class Residency:
     """Keeps in memory the leaves that the tube reaches within `horizon + margin + lead` seconds.
 
-    The lead follows the measured delay. A leaf is evicted only on the store's word that the
-    revision in memory is on disk. Nothing here waits or does I/O: the caller carries each
-    request to a `LeafStore` and hands back whatever replies arrive.
+    The lead follows the measured delay and bandwidth. A leaf is evicted only on the store's word
+    that the revision in memory is on disk; for a named model, in a checkpoint. Nothing here waits
+    or does I/O: the caller carries each request to a `LeafStore` and hands back what replies come.
 
     Args:
         settings: Names, margin and budget.
         horizon: How far ahead the model is asked for predictions, s.
+        learner: Whose model to look after.
 
     Attributes:
-        keep_all: Set it to fetch every leaf and evict none, whatever the budget.
+        naming: Loads and saves by name.
         stores: Times that a leaf was acknowledged by the store.
         fetches: Times that a leaf came back.
         late: Times that a leaf was within the horizon before it was back.
         lost: Leaves that the store no longer had, and that started again empty.
     """
 
-    def __init__(self, settings: StorageSettings, horizon: float) -> None:
-        self.settings = settings
-        self.horizon = horizon
-        self.keep_all = False
-        self.stores = self.fetches = self.late = self.lost = 0
+    def __init__(self, settings: StorageSettings, horizon: float, learner: Learner) -> None:
+        self.settings, self.horizon, self._learner = settings, horizon, learner
+        self.naming = Naming(settings.model, learner)
+        self.stores = self.fetches = self.late = self.lost = self._generation = 0
         self._link = Link()
         self._active = settings.enabled
-        self._model: LoGGP | None = None
-        self._first_id = self._generation = 0
-        self._next_put = 0.0
-        self._away: dict[int, int] = {}  # Evicted leaves, and the revision that the store has.
-        self._copied: set[int] = set()  # Leaves not evicted, of which the store may have a copy.
-        self._last_wanted: dict[int, float] = {}  # For every resident leaf.
-        self._overdue: set[int] = set()
-
-    @property
-    def away(self) -> int:
-        """The number of leaves that are only in the store."""
-        return len(self._away)
+        check_budget(settings, learner)
+        if self._active:
+            self._begin()
 
     @property
     def delay(self) -> float:
@@ -76,159 +57,185 @@ class Residency:
     @property
     def problem(self) -> str:
         """What the user should know, or an empty string."""
-        if self._link.problem:
+        if self._link.problem or not self._active:
             return self._link.problem
         if self._overdue:
-            return f"{len(self._overdue)} needed leaves are late or do not fit storage.budget."
-        return f"The store has lost {self.lost} leaves." if self.lost else ""
+            return f"{len(self._overdue)} needed leaves are late or do not fit the budget."
+        if self.lost:
+            return f"The store has lost {self.lost} leaves."
+        return self.naming.notice or (LOADING if self.naming.loading else "")
 
     def receive(self, reply: Reply) -> None:
         """Take a reply, from any thread. The next `step` acts on it."""
         self._link.inbox.append(reply)
 
-    def step(self, now: float, model: LoGGP, reachable: Reachable) -> Request | None:
+    def step(self, now: float) -> Request | None:
         """Evict and restore as the replies allow, and return the next request, if one is due.
 
         Call it before each plan, with `now` on the reference's clock, s.
         """
         if not self._active:
             return None
-        self._link.advance(now)
-        self._adopt(model)
-        answers = list(self._link.answers())
-        wanted = self._wanted(model, reachable)
-        for sent, reply in answers:
-            self._take_fetched(model, sent, reply)
-        spare = self._spare(model, wanted)
-        for sent, reply in answers:
-            if reply.written:
-                self._take_written(model, sent, spare)
+        link = self._link
+        link.advance(now)
+        self._catch_up()
+        wanted = self._reach.wanted(self.horizon + self.settings.margin + link.lead(self._behind))
+        unsaved = self._evict(self._reach.spare(link.now, wanted))
         missing = [leaf for leaf in wanted if leaf in self._away]
-        self._count_late(model, reachable, missing)
-        if not self._link.ready:
+        self._behind = min(len(missing), BATCH)
+        self._count_late(missing)
+        if not link.ready:
             return None
 
-        put = list(spare)[:BATCH] if self._link.now >= self._next_put else []
         urgent_first = sorted(missing, key=lambda leaf: leaf not in self._overdue)
-        fetch = urgent_first[: min(BATCH, self._room(model))]
-        return self._request(model, put, fetch) if put or fetch or self._link.idle else None
+        fetch = urgent_first[: min(BATCH, self._room())]
+        put, checkpoint = self._to_put(unsaved) if link.now >= self._next_put else ([], False)
+        if put or fetch or checkpoint or link.idle or (self.naming.wanted and link.answering):
+            return self._request(put, fetch, checkpoint=checkpoint)
+        return None
 
-    def finish(self, model: LoGGP) -> Request | None:
-        """End the run. The request deletes an unnamed model's leaves, or completes a named one."""
+    def finish(self) -> Request | None:
+        """End the run. The request deletes an unnamed model, or is a named one's checkpoint."""
         if not self._active:
             return None
-        self._active = False
-        self._adopt(model)
-        put = model.resident_ids() if self.settings.model else ()
-        return self._request(model, put, (), final=True)
+        self._catch_up()
+        self._active, named = False, bool(self.naming.name)
+        put = self._changed(self._model.resident_ids()) if named else []
+        return replace(self._request(put, [], checkpoint=named), final=True)
 
-    def _adopt(self, model: LoGGP) -> None:
-        """Start afresh if the model has been replaced or has forgotten its leaves."""
-        if model is self._model and model.first_id == self._first_id:
-            return
-        self._model, self._first_id = model, model.first_id
+    def _begin(self) -> None:
+        """Start afresh with the learner's present model."""
+        model = self._model = self._learner.model
+        self._reach = Reach(self.settings, self._learner)
+        self._first_id, self._place, self._behind = model.first_id, 0, 0
         self._generation += 1
         self._link.abandon()
-        self._away, self._copied, self._last_wanted = {}, set(), {}
-        if self.settings.budget:
-            model.leaf_limit = ceil(GROWTH * (self.settings.budget // model.leaf_size))
+        self._next_put, self._saved_at = 0.0, -inf
+        self._saved_samples = self._sent_samples = -1
+        # Evicted leaves, and the revision that the store has.
+        self._away = {leaf.id: leaf.revision for leaf in model.leaves if not leaf.resident}
+        self._stored: dict[int, int] = {}  # The same for resident leaves.
+        self._pending: dict[int, int] = {}  # Those in no checkpoint yet, and their request.
+        self._copied: set[int] = set()  # Leaves not evicted, of which the store may have a copy.
+        self._overdue: set[int] = set()
 
-    def _capacity(self, model: LoGGP) -> int:
-        """How many leaves may be resident. Each counts as full, for so it may become."""
-        if self.keep_all or not self.settings.budget:
-            return maxsize
-        return max(1, self.settings.budget // model.leaf_size)
+    def _catch_up(self) -> None:
+        model = self._learner.model
+        replaced = model is not self._model or model.first_id != self._first_id
+        if replaced:
+            # Whatever these say of the old model's name still matters.
+            for sent, reply in self._link.answers():
+                self.naming.take(sent.request, reply)
+            self._begin()
+        self.naming.watch(replaced=replaced)
+        for sent, reply in self._link.answers():
+            if reply.place:
+                self._take_written(sent, reply.place)
+            self._take_fetched(sent, reply)
+            self.naming.take(sent.request, reply)
 
-    def _room(self, model: LoGGP) -> int:
-        return max(0, self._capacity(model) - len(model.resident_ids()))
+    def _room(self) -> int:
+        return max(0, self._reach.capacity - len(self._model.resident_ids()))
 
-    def _wanted(self, model: LoGGP, reachable: Reachable) -> list[int]:
-        """The leaves to have in memory: all that are reachable, or the soonest that fit."""
-        if self.keep_all:
-            return [*model.resident_ids(), *self._away]
-        boxes = reachable(self.horizon + self.settings.margin + self._link.lead)
-        capacity = self._capacity(model)
-        if boxes is None:
-            return model.resident_ids()[:capacity]
-        # Twice the size, so that a leaf just beside the tube is here when the tube widens.
-        slack = (boxes[1] - boxes[0]) / 2
-        lower, upper = boxes[0] - slack, boxes[1] + slack
-        leaves = model.leaves_within(lower, upper).tolist()
-        if len(leaves) > capacity:
-            stretches = zip(np.array_split(lower, 8), np.array_split(upper, 8), strict=True)
-            in_turn = np.concatenate([model.leaves_within(*stretch) for stretch in stretches])
-            leaves = list(dict.fromkeys(in_turn.tolist()))
-        return leaves[:capacity]
+    def _changed(self, leaves: list[int]) -> list[int]:
+        return [
+            leaf for leaf in leaves if self._stored.get(leaf) != self._model.leaf(leaf).revision
+        ]
 
-    def _spare(self, model: LoGGP, wanted: list[int]) -> dict[int, None]:
-        """The resident leaves that may go.
+    def _evict(self, spare: list[int]) -> list[int]:
+        """Evict those that are safe in the store, and return the others."""
+        changed = self._changed(spare)
+        waiting = self._pending if self.naming.name else {}
+        unsaved = [leaf for leaf in spare if leaf in changed or leaf in waiting]
+        if self._link.answering:
+            for leaf in set(spare).difference(unsaved):
+                self._model.evict(leaf)
+                self._away[leaf] = self._stored.pop(leaf)
+                self._pending.pop(leaf, None)
+                self._copied.discard(leaf)
+        return unsaved
 
-        If there is room they stay for the margin, since samples are learned after the fact.
-        """
-        now, keep = self._link.now, set(wanted)
-        self._last_wanted = {
-            leaf: now if leaf in keep else self._last_wanted.get(leaf, now)
-            for leaf in model.resident_ids()
-        }
-        crowded = len(keep.union(self._last_wanted)) > self._capacity(model)
-        return {
-            leaf: None
-            for leaf, last in self._last_wanted.items()
-            if leaf not in keep and (crowded or now - last >= self.settings.margin)
-        }
+    def _to_put(self, unsaved: list[int]) -> tuple[list[int], bool]:
+        """The leaves to send, and whether they complete a checkpoint."""
+        naming = self.naming
+        if not naming.name:
+            return unsaved[:BATCH], False
+        learned = self._learner.samples_seen != self._saved_samples or unsaved
+        due = learned and self._link.now >= self._saved_at + self.settings.checkpoint
+        if naming.wanted or naming.resumes:  # A checkpoint would outdate the model being loaded.
+            return [], False
+        if not (due or naming.saving or (unsaved and self._reach.is_tight())):
+            return [], False
+        changed = self._changed(self._model.resident_ids())
+        unsent = [leaf for leaf in changed if leaf not in self._pending]
+        return (unsent[:BATCH], False) if len(unsent) > BATCH else (changed, True)
 
-    def _take_written(self, model: LoGGP, sent: Sent, spare: dict[int, None]) -> None:
-        self._copied.difference_update(sent.drop)
-        self._next_put = self._link.now
+    def _take_written(self, sent: Sent, place: int) -> None:
+        if self._place not in (0, place):  # The store has lost the model, or given it to another.
+            self._stored.clear()
+        self._place, self._next_put = place, self._link.now
         self.stores += len(sent.put)
         for leaf, revision in sent.put.items():
-            if leaf in spare and model.leaf(leaf).revision == revision:
-                model.evict(leaf)
-                self._away[leaf] = revision
-                self._copied.discard(leaf)
-                del spare[leaf], self._last_wanted[leaf]
+            if leaf in self._copied and revision >= self._stored.get(leaf, 0):
+                self._stored[leaf], self._pending[leaf] = revision, sent.request.sequence
+        if sent.request.name:
+            last = sent.request.sequence
+            self._pending = {leaf: put for leaf, put in self._pending.items() if put > last}
+            self._saved_at, self._saved_samples = sent.time, self._sent_samples
+        for leaf in sent.request.drop:
+            self._copied.discard(leaf)
+            self._stored.pop(leaf, None)
+            self._pending.pop(leaf, None)
 
-    def _take_fetched(self, model: LoGGP, sent: Sent, reply: Reply) -> None:
+    def _take_fetched(self, sent: Sent, reply: Reply) -> None:
         records = {(record.id, record.revision): record for record in reply.leaves}
         for leaf, revision in sent.fetch.items():
-            if self._away.get(leaf) != revision or not self._room(model):
+            if self._away.get(leaf) != revision or not self._room():
                 continue
-            arrays = None
-            with suppress(KeyError, FileError):
-                arrays = decode(records[leaf, revision].data, f"Leaf {leaf}")
-            if arrays is not None:
-                model.restore(leaf, arrays)
+            with suppress(KeyError, GpControlError):
+                self._learner.learned.restore(leaf, decode(records[leaf, revision].data, "A leaf"))
+                self._stored[leaf] = revision
+            if leaf in self._stored:
                 self.fetches += 1
             elif reply.error:
                 continue
             else:
-                model.reset_leaf(leaf)
+                self._model.reset_leaf(leaf)
                 self.lost += 1
             del self._away[leaf]
             self._copied.add(leaf)
 
-    def _count_late(self, model: LoGGP, reachable: Reachable, missing: list[int]) -> None:
-        suspect = missing or (self.settings.budget and self._away)
-        boxes = reachable(self.horizon) if suspect else None
-        needed = () if boxes is None else model.leaves_within(*boxes)
+    def _count_late(self, missing: list[int]) -> None:
+        suspect = missing or (self._model.leaf_limit and self._away)
+        boxes = self._learner.reachable(self.horizon) if suspect else None
+        needed = () if boxes is None else self._model.leaves_within(*boxes)
         overdue = {int(leaf) for leaf in needed if leaf in self._away}
         self.late += len(overdue - self._overdue)
         self._overdue = overdue
 
-    def _request(
-        self, model: LoGGP, put: Iterable[int], fetch: Iterable[int], final: bool = False
-    ) -> Request:
-        records = tuple(_record(model, leaf) for leaf in put)
-        if records:
-            self._next_put = self._link.now + PATIENCE  # Until the store acknowledges these.
-        split = tuple(self._copied.difference(model.resident_ids()))
-        self._copied.update(record.id for record in records)
-        revisions = {leaf: self._away[leaf] for leaf in fetch}
-        sequence = self._link.send({r.id: r.revision for r in records}, split, revisions)
-        key = (self.settings.robot, self.settings.model, self._link.run, self._generation)
-        return Request(*key, sequence, records, split, tuple(revisions), final)
+    def _request(self, put: Sequence[int], fetch: Sequence[int], *, checkpoint: bool) -> Request:
+        link, naming, learner = self._link, self.naming, self._learner
+        # A named model's last checkpoint needs the leaves that have split since.
+        settled = checkpoint or not naming.name
+        split = self._copied.difference(self._model.resident_ids()) if settled else ()
+        self._copied.update(put)
+        request = Request(
+            *(self.settings.robot, link.run, self._generation, link.sequence + 1),
+            put=tuple(map(self._record, put)),
+            drop=tuple(split),
+            fetch=tuple(fetch),
+            load=naming.wanted,
+            resumes=naming.resumes,
+        )
+        if checkpoint:
+            outline = encode(learner.learned.outline(), learner.robot)
+            request = replace(request, outline=outline, name=naming.name, replace=naming.replace)
+            self._sent_samples = learner.samples_seen
+        if put or checkpoint:
+            self._next_put = link.now + PATIENCE  # Until the store acknowledges these.
+        link.send(request, {leaf: self._away[leaf] for leaf in fetch})
+        return request
 
-
-def _record(model: LoGGP, id: int) -> LeafRecord:
-    leaf = model.leaf(id)
-    return LeafRecord(int(id), int(leaf.revision), int(leaf.size), encode(model.export_leaf(id)))
+    def _record(self, id: int) -> LeafRecord:
+        leaf, arrays = self._model.leaf(id), self._learner.learned.export_leaf(id)
+        return LeafRecord(int(id), int(leaf.revision), int(leaf.owned.sum()), encode(arrays))
