@@ -7,12 +7,13 @@
   <maintainer email="maintainers@gp-control.invalid">The gp_control contributors</maintainer>
   <license>MIT</license>
 
-  <!-- Numba, PyTorch and GPyTorch come from pip: see pyproject.toml. -->
+  <!-- Numba, PyTorch, GPyTorch and rosbags come from pip: see pyproject.toml. -->
   <exec_depend>pinocchio</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>xacro</exec_depend>
 

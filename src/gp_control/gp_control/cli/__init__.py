@@ -16,6 +16,7 @@ COMMANDS = {
     "simulate": "Run the same closed loop in one process, without ROS, and write a report.",
     "certify": "Say whether a trajectory can be followed within a tolerance, before moving.",
     "models": "List, delete, export and import the models in the leaf store.",
+    "fit": "Fit a model to recordings of a robot, for the learner to start from.",
     "parameters": "List every parameter, as Markdown.",
 }
 

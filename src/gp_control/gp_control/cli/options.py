@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 
-def add_config_options(parser: argparse.ArgumentParser) -> None:
+def add_config_options(parser: argparse.ArgumentParser, default: str | None = "arm") -> None:
     """Declare --config and --set."""
     parser.add_argument(
         "--config",
-        default="arm",
-        help="arm, two_link, exoskeleton, or a parameter file (default: arm)",
+        default=default,
+        help="arm, two_link, exoskeleton, or a parameter file (default: %(default)s)",
     )
     parser.add_argument(
         "--set",

@@ -45,9 +45,9 @@ class Prior:
         """One kernel a joint, on the inputs (q, v, a)."""
         n = len(self.torque_scale)
         return [
-            _squared_exponential(SMOOTH * size, np.repeat(SMOOTH_LENGTHS, n), range(3 * n))
-            + _squared_exponential(SHARP * size, np.array([SHARP_LENGTH]), [n + j])
-            + _squared_exponential(OWN * size, np.array([OWN_LENGTH]), [j])
+            squared_exponential(SMOOTH * size, np.repeat(SMOOTH_LENGTHS, n), range(3 * n))
+            + squared_exponential(SHARP * size, np.array([SHARP_LENGTH]), [n + j])
+            + squared_exponential(OWN * size, np.array([OWN_LENGTH]), [j])
             for j, size in enumerate(self._scale * self.torque_scale)
         ]
 
@@ -108,7 +108,7 @@ def _body_spread(mass: float, size: float) -> Array:
     return mass * np.repeat([1.0, size, size**2], [1, 3, 6])
 
 
-def _squared_exponential(std: float, lengths: Array, inputs: range | list[int]) -> Kernel:
+def squared_exponential(std: float, lengths: Array, inputs: range | list[int]) -> Kernel:
     shape = RBFKernel(ard_num_dims=len(lengths), active_dims=tuple(inputs)).double()
     shape.lengthscale = torch.as_tensor(lengths)
     kernel = ScaleKernel(shape).double()

@@ -1,0 +1,1 @@
+"""From recordings of a robot to a model that the learner starts from."""
