@@ -6,7 +6,7 @@ VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 LOGS := log
 
-PACKAGES := $(wildcard src/*/package.xml src/*/setup.* src/*/CMakeLists.txt)
+PACKAGES := $(wildcard src/*/package.xml src/*/setup.* src/*/CMakeLists.txt src/*/*/graph.py)
 # Folders too, so that a new or deleted file counts as a change.
 INTERFACES := $(wildcard src/gp_control_msgs/*/ src/gp_control_msgs/*/*)
 RESOURCES := $(wildcard launch/*.py config/* urdf/*)

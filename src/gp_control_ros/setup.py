@@ -1,8 +1,11 @@
 """The nodes as colcon builds them."""
 
+from pathlib import Path
+from runpy import run_path
+
 from setuptools import setup
 
-EXECUTABLES = ["bound_monitor", "check", "controller", "data_manager", "gp_learner", "simulator"]
+EXECUTABLES = run_path(str(Path(__file__).parent / "gp_control_ros" / "graph.py"))["EXECUTABLES"]
 
 setup(
     name="gp_control_ros",

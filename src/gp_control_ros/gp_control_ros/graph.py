@@ -9,6 +9,19 @@ from typing import NamedTuple
 
 PACKAGE = "gp_control_ros"
 
+EXECUTABLES = {
+    "bound_monitor": "MonitorNode",
+    "check": "CheckNode",
+    "controller": "ControllerNode",
+    "data_manager": "DataManagerNode",
+    "gp_learner": "LearnerNode",
+    "simulator": "SimulatorNode",
+    "consensus": "ConsensusNode",
+    "fleet_check": "FleetCheckNode",
+    "fleet_simulator": "FleetSimulatorNode",
+}
+"""Each executable's class, in the module of the same name."""
+
 LOOPBACK = {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
     "ROS_STATIC_PEERS": "",
@@ -23,11 +36,18 @@ class Process(NamedTuple):
     Attributes:
         ros_arguments: What follows `--ros-args`.
         essential: The graph ends when it does.
+        name: The node's name, where an executable runs more than once.
     """
 
     executable: str
     ros_arguments: list[str]
     essential: bool = False
+    name: str = ""
+
+    @property
+    def arguments(self) -> list[str]:
+        """`ros_arguments`, and the one that names the node."""
+        return [*self.ros_arguments, *(["-r", f"__node:={self.name}"] if self.name else [])]
 
 
 class Graph(NamedTuple):

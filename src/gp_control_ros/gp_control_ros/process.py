@@ -11,16 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from gp_control.errors import GpControlError
-
-EXECUTABLES = {
-    "bound_monitor": "MonitorNode",
-    "check": "CheckNode",
-    "controller": "ControllerNode",
-    "data_manager": "DataManagerNode",
-    "gp_learner": "LearnerNode",
-    "simulator": "SimulatorNode",
-}
-"""Each executable's class, in the module of the same name."""
+from gp_control_ros.graph import EXECUTABLES
 
 REFUSED = 2
 """The exit status of a node that has told the user what is wrong."""

@@ -61,8 +61,8 @@ class Supervisor:
         """Start one node. It ends when this process does, even by `kill -9`."""
         program = [sys.executable, "-m", PACKAGE, process.executable]
         options = ["--ros-args", "--disable-external-lib-logs"]
-        self.processes[process.executable] = started = subprocess.Popen(
-            [*program, *options, *process.ros_arguments],
+        self.processes[process.name or process.executable] = started = subprocess.Popen(
+            [*program, *options, *process.arguments],
             env=self.environment,
             stdin=subprocess.DEVNULL,
             process_group=0,  # Ctrl-C comes here only, and is passed on once.
