@@ -11,13 +11,16 @@ from gp_control.arrays import Array
 from gp_control.errors import InputError
 from gp_control.regression import kernels
 from gp_control.regression.compiled import calls, cholesky, records
+from gp_control.regression.compiled.leaf import NOISE_FLOOR
 from gp_control.regression.compiled.native import Instance, aligned_zeros
 from gp_control.regression.compiled.records import NONE, OWNED
 from gp_control.regression.compiled.simd import WIDTH
 from gp_control.regression.settings import AGGREGATIONS, Settings
 
+SAMPLE_FIELDS = ("inputs", "targets", "extra_variance", "features", "distance", "serial")
 UNLIMITED = 2**62
 CHUNK_BYTES = 2**25
+HUGE_PAGE_BYTES = 2**21
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.POINTER(ctypes.c_double), ctypes.c_int64)
 
 
@@ -60,7 +63,9 @@ class Core:
         self.model = self._new_model()
         self.address = self.model.address
         self._failure: BaseException | None = None
-        self.set_kernels(group_kernels)
+        self.kernels = group_kernels
+        self._lowered = [kernels.Lowered.of(kernel, inputs) for kernel in group_kernels]
+        self._link_kernels()
         self.reserve_nodes(256)
         root = self.nodes[0]
         root["column"], root["parent"], root["block"] = NONE, NONE, self._take_block(0)
@@ -75,7 +80,7 @@ class Core:
                 ("factor", "f8", (self.groups, cholesky.packed_size(rows))),
                 ("targets", "f8", (outputs, stride)),
                 ("distance", "f8", (stride,)),
-                ("noise", "f8", (self.groups, stride)),
+                ("extra_variance", "f8", (self.groups, stride)),
                 ("serial", "i8", (stride,)),
                 ("features", "f8", (outputs, size, self.trend["stride"])),
                 ("coefficients", "f8", (outputs, stride)),
@@ -92,7 +97,7 @@ class Core:
             "residual": (self.trend["stride"],),
             "sums": (settings.outputs, 4),
             "box": (2, self.inputs),
-            **dict.fromkeys(("sample_noise", "prior", "variance"), (groups,)),
+            **dict.fromkeys(("extra_variance", "prior", "variance"), (groups,)),
             **dict.fromkeys(("by_row", "by_slot"), (groups, stride)),
             **dict.fromkeys(("covariances", "term", "work"), (stride,)),
         }
@@ -112,6 +117,8 @@ class Core:
             memory=UNLIMITED if settings.memory is None else settings.memory,
             leaf_limit=UNLIMITED,
             noise=np.square(settings.noise_std[:groups]),
+            changed_at=np.zeros(groups, np.int64),
+            ones=np.ones(stride + self.inputs),
             random=settings.seed % UNLIMITED,
             tree=self.tree.address,
             trend=self.trend.address,
@@ -120,33 +127,36 @@ class Core:
             **{name: aligned_zeros(*shape) for name, shape in scratch.items()},
         )
 
-    def set_kernels(self, group_kernels: list[Kernel]) -> None:
-        """Lower the kernels. Leaves that hold samples must be factorised again afterwards."""
-        rows, first, factors = [], [0], []
-        for kernel in group_kernels:
-            description = kernels.describe(kernel)
-            for term in kernels.lower(description, np.arange(self.inputs)) if description else []:
-                factors += term
-                for i, f in enumerate(term, start=1):
-                    arrays = len(f.columns), f.columns.ctypes.data, f.weights.ctypes.data
-                    rows.append((f.kind, f.scale, f.offset, f.power, i == len(term), *arrays))
-            first.append(len(rows))
-        metric = np.mean([kernels.metric(kernel, self.inputs) for kernel in group_kernels], axis=0)
-        self.kernels, self._factors = group_kernels, factors
-        self.model["metric"] = metric if metric.any() else np.ones(self.inputs)
-        self.model["factors"] = np.array(rows, records.FACTOR.dtype)
-        self.model["first_factor"] = np.array(first)
-        if not np.diff(first).all():
+    def _link_kernels(self) -> None:
+        tables = [lowered.table for lowered in self._lowered]
+        metric = sum(lowered.metric for lowered in self._lowered) / self.groups
+        self.model["metric"] = metric if np.any(metric) else np.ones(self.inputs)
+        self.model["factors"] = np.concatenate(tables)
+        self.model["first_factor"] = np.cumsum([0, *map(len, tables)])
+        if not self.model["callback"] and not all(map(len, tables)):
             self._callback = _CALLBACK(self._ask_gpytorch)
             self.model["callback"] = ctypes.cast(self._callback, ctypes.c_void_p).value
+
+    def retune(
+        self, group: int, kernel: Kernel, lowered: kernels.Lowered, noise_std: float
+    ) -> None:
+        """Change a group's hyperparameters. Each leaf follows when it is next used."""
+        self.kernels[group], self._lowered[group] = kernel, lowered
+        self._link_kernels()
+        self.model["noise"][group] = noise_std**2
+        self.model["generation"] += 1
+        self.model["changed_at"][group] = self.model["generation"]
+        self.nodes["revision"][self.resident()] += 1
 
     def _ask_gpytorch(self, group: int, inputs: Any, size: int) -> None:
         try:
             point = self.model["point"][None]
             held = np.ctypeslib.as_array(inputs, (self.inputs, self.stride))[:, :size].T
             values = kernels.covariance(self.kernels[group], point, np.vstack([held, point]))[0]
-            self.model["covariances"][:size], self.model["prior"][group] = values[:-1], values[-1]
-            if not np.isfinite(values).all():
+            if np.isfinite(values).all():
+                self.model["covariances"][:size] = values[:-1]
+                self.model["prior"][group] = values[-1]
+            else:
                 self.model["failed"] = 1
         except BaseException as error:  # It cannot pass through compiled code; `check` raises it.
             self._failure, self.model["failed"] = error, 1
@@ -173,6 +183,7 @@ class Core:
             room = self.tree["room"] = 2 * count
             self.tree["nodes"] = _resized(self.tree["nodes"], room)
             self.tree["boxes"] = _resized(self.tree["boxes"], room // 16 + 1)
+            self.tree["marks"] = np.zeros(room, np.int64)
             self.tree["found"], self.tree["weights"] = np.zeros(room, np.int64), np.zeros(room)
 
     def make_room(self) -> None:
@@ -182,8 +193,8 @@ class Core:
             return
         # Blocks never move, and the system backs a chunk's pages only as they are written.
         old = len(self.blocks)
-        count = max(1, min(max(4 * old, 32), CHUNK_BYTES // self.block_bytes))
-        chunk = aligned_zeros(count, dtype=self._block)
+        count = max(1, min(max(128, 4 * old) if old else 4, CHUNK_BYTES // self.block_bytes))
+        chunk = aligned_zeros(count, dtype=self._block, boundary=HUGE_PAGE_BYTES if old else 64)
         leaves = _resized(self.model["leaves"], old + count)
         starts = chunk.ctypes.data + self.block_bytes * np.arange(count)
         for name, (_, offset, *_) in (self._block.fields or {}).items():
@@ -225,6 +236,12 @@ class Core:
         views["features"] = block["features"][:, :size, : self.settings.trend_size].swapaxes(0, 1)
         return views
 
+    def noise_variance(self, index: int) -> Array:
+        """Of each sample in a resident leaf, (size, groups)."""
+        samples = self.read(index)
+        prior = self.covariances(index, samples["inputs"].copy(), 0)[1]
+        return np.maximum(self.model["noise"] + samples["extra_variance"], NOISE_FLOOR * prior.T)
+
     def centre(self, index: int) -> Array:
         return self.blocks[self.nodes[index]["block"]]["centre"][: self.inputs]
 
@@ -238,7 +255,9 @@ class Core:
         for name, view in self.read(index).items():
             view[...] = np.reshape(samples[name], view.shape)
         self.centre(index)[:] = centre
-        self.check(calls.factorise_block(self.address, block, node["size"]))
+        self.blocks[block]["order"] = np.arange(self.stride)
+        self.model["leaves"][block]["factored_at"] = NONE
+        self.check(calls.refresh_leaf(self.address, index))
 
     def weigh(self, points: Array) -> tuple[np.ndarray, np.ndarray, Array]:
         """The row, the leaf and the weight of every leaf that is active at one of the points."""
@@ -250,6 +269,11 @@ class Core:
                 return found[0][:count], found[1][:count], found[2][:count]
             room = count
 
+    def reachable(self, lower: Array, upper: Array) -> np.ndarray:
+        """The leaves that have weight somewhere in one of these boxes."""
+        leaves = np.empty(self.tree["count"], np.int64)
+        return np.sort(leaves[: calls.list_reachable(self.address, lower, upper, leaves)])
+
     def covariances(self, index: int, points: Array, size: int) -> tuple[Array, Array]:
         """k(points, a leaf's samples), (groups, rows, size), and k(z, z), (groups, rows)."""
         prior = np.empty((self.groups, len(points)))
@@ -259,12 +283,10 @@ class Core:
 
     def whitener(self, index: int) -> Array:
         """W for each group, (groups, size, size), with WᵀW = K⁻¹ in slot order."""
+        self.check(calls.refresh_leaf(self.address, index))
         node = self.nodes[index]
         block, rows = self.blocks[node["block"]], np.arange(node["size"])
         columns = np.argsort(block["order"][: len(rows)])
         packed = block["factor"].take(cholesky.packed_size(rows)[:, None] + columns, 1, mode="clip")
         packed *= columns <= rows[:, None]
         return packed
-
-
-SAMPLE_FIELDS = ("inputs", "targets", "noise", "features", "distance", "serial")

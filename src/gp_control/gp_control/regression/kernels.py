@@ -8,6 +8,7 @@ import copy
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _HYPERPARAMETERS = {
     "AdditiveKernel": [],
     "ProductKernel": [],
 }
+_FACTOR_FIELDS = records.FACTOR.dtype.itemsize // 8
 _MATERN = {0.5: records.MATERN_12, 1.5: records.MATERN_32, 2.5: records.MATERN_52}
 
 
@@ -48,7 +50,9 @@ class Factor:
 
 def own_copies(kernel: Kernel | Sequence[Kernel], outputs: int) -> list[Kernel]:
     """Check a user's kernel or kernels, and copy them in double precision."""
-    given = list(kernel) if isinstance(kernel, list | tuple | torch.nn.ModuleList) else [kernel]
+    given: list = (
+        list(kernel) if isinstance(kernel, list | tuple | torch.nn.ModuleList) else [kernel]
+    )
     if len(given) not in (1, outputs):
         raise InputError(f"Got {len(given)} kernels for {outputs} outputs. Give one, or one each.")
     for one in given:
@@ -153,7 +157,7 @@ def metric(kernel: Kernel, inputs: int) -> Array:
     def visit(part: Kernel, columns: np.ndarray, selected: bool) -> None:
         if not selected and part.active_dims is not None:
             columns = _select(columns, part.active_dims.numpy())
-        if part.has_lengthscale:
+        if part.has_lengthscale and part.lengthscale.numel() in (1, len(columns)):
             lengthscales = _per_column(part.lengthscale.detach().numpy(), columns)
             np.maximum.at(weights, columns, lengthscales**-2.0)
         for inner in _parts(part):
@@ -163,9 +167,45 @@ def metric(kernel: Kernel, inputs: int) -> Array:
     return weights
 
 
+@dataclass(frozen=True)
+class Lowered:
+    """What compiled code needs of one kernel. No terms means that GPyTorch evaluates it."""
+
+    terms: list[list[Factor]]
+    metric: Array
+
+    @classmethod
+    def of(cls, kernel: Kernel, inputs: int) -> "Lowered":
+        description = describe(kernel)
+        terms = lower(description, np.arange(inputs)) if description else []
+        return cls(terms, metric(kernel, inputs))
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """The factors as `records.FACTOR`s, one a row. They point into `terms`."""
+        rows = []
+        for term in self.terms:
+            for count, factor in enumerate(term, start=1):
+                numbers = factor.kind, factor.scale, factor.offset, factor.power, count == len(term)
+                arrays = factor.columns.ctypes.data, factor.weights.ctypes.data
+                rows.append((*numbers, len(factor.columns), *arrays))
+        return np.array(rows, records.FACTOR.dtype).view(np.int64).reshape(-1, _FACTOR_FIELDS)
+
+
 def covariance(kernel: Kernel, a: Array, b: Array | None = None) -> Array:
     """GPyTorch's k(a, b), (len(a), len(b)); or without b, k(z, z) for each row of a."""
     with torch.no_grad():
         if b is None:
             return kernel(torch.tensor(a), diag=True).numpy()
         return kernel(torch.tensor(a), torch.tensor(b)).to_dense().numpy()
+
+
+def times_input(kernel: Kernel, column: int) -> Kernel:
+    """The kernel of f₁(z)·z[column], where f₁ has `kernel` and z[column] is a known factor.
+
+    Give `kernel` the other columns as `active_dims`. Predicting at z[column] = 1 then gives the
+    posterior of f₁ alone (thesis 2.31 and 2.32), also where the factor was zero in the samples.
+    """
+    factor = kernels.LinearKernel(active_dims=[column]).double().requires_grad_(False)
+    factor.variance = torch.ones(1, dtype=torch.float64)
+    return kernel * factor

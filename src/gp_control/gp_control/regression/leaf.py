@@ -10,7 +10,7 @@ from gp_control.arrays import Array
 from gp_control.regression.compiled.records import NONE, OWNED
 
 if TYPE_CHECKING:
-    from gp_control.regression.loggp import LoGGP
+    from gp_control.regression.leaf_set import LeafSet
 
 
 class ExactLeaf(gpytorch.models.ExactGP):
@@ -42,7 +42,9 @@ class Leaf:
     arrays are copies of what it holds now, one sample a row.
     """
 
-    def __init__(self, model: "LoGGP", leaf_id: int, revision: int, size: int, block: int) -> None:
+    def __init__(
+        self, model: "LeafSet", leaf_id: int, revision: int, size: int, block: int
+    ) -> None:
         self._model = model
         self.id, self.revision, self.size, self.resident = leaf_id, revision, size, block != NONE
 
@@ -50,7 +52,11 @@ class Leaf:
         return f"Leaf(id={self.id}, size={self.size}, resident={self.resident})"
 
     def _read(self, name: str) -> np.ndarray:
-        return self._model._samples_of(self.id)[name].copy()
+        return self._model._core.read(self._index)[name].copy()
+
+    @property
+    def _index(self) -> int:
+        return self._model._resident_index(self.id)
 
     @property
     def inputs(self) -> Array:
@@ -59,12 +65,12 @@ class Leaf:
     @property
     def targets(self) -> Array:
         """(size, outputs)."""
-        return self._read("targets")
+        return self._read("targets") + self._model._mean(self.inputs)
 
     @property
     def noise_variance(self) -> Array:
         """(size, outputs), with each sample's extra variance."""
-        return self._read("noise") * np.ones(self._model.outputs)
+        return self._model._core.noise_variance(self._index) * np.ones(self._model.outputs)
 
     @property
     def features(self) -> Array:
@@ -86,6 +92,6 @@ class Leaf:
         inputs, noise = self.inputs, self.noise_variance
         targets = self.targets - self.features @ self._model.trend_weights
         return [
-            ExactLeaf(kernel, gpytorch.means.ZeroMean(), inputs, targets[:, j], noise[:, j])
+            ExactLeaf(kernel, self._model._mean.module(j), inputs, targets[:, j], noise[:, j])
             for j, kernel in enumerate(self._model.kernels)
         ]

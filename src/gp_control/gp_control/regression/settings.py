@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from gp_control.arrays import Array, finite
 from gp_control.errors import InputError, UnknownNameError
+from gp_control.regression.compiled.records import LARGEST
 
 AGGREGATIONS = ("moe", "gpoe", "rbcm")
 
@@ -18,6 +19,14 @@ def whole(name: str, value: object, least: int) -> int:
     return int(value)
 
 
+def moderate(name: str, value: ArrayLike) -> Array:
+    """As `finite`, and small enough to be squared."""
+    array = finite(name, value)
+    if array.size and np.abs(array).max() >= LARGEST:
+        raise InputError(f"{name} reaches {np.abs(array).max():g}; it must stay below {LARGEST:g}.")
+    return array
+
+
 def per_output(name: str, value: ArrayLike, outputs: int) -> Array:
     array = finite(name, value)
     if array.shape not in ((), (1,), (outputs,)):
@@ -25,9 +34,16 @@ def per_output(name: str, value: ArrayLike, outputs: int) -> Array:
     return array * np.ones(outputs)
 
 
+def checked_noise(noise_std: ArrayLike, outputs: int) -> list[float]:
+    levels = per_output("noise_std", noise_std, outputs)
+    if not (levels > 1e-150).all():
+        raise InputError(f"noise_std is {levels.min()}; it must be positive.")
+    return levels.tolist()
+
+
 def shaped(name: str, value: ArrayLike, shape: tuple[int, ...], outputs_axis: int) -> Array:
     """Check an array's shape. With one output, the axis for outputs may be left out."""
-    array = finite(name, value)
+    array = moderate(name, value)
     if array.shape != shape:
         without = shape[:outputs_axis] + shape[outputs_axis + 1 :]
         if shape[outputs_axis] != 1 or array.shape != without:
@@ -55,9 +71,7 @@ class Settings:
             setattr(self, name, whole(name, getattr(self, name), least))
         self.memory = None if self.memory is None else whole("memory", self.memory, 0)
         self.recipe = bool(self.recipe)
-        self.noise_std = per_output("noise_std", self.noise_std, self.outputs).tolist()
-        if min(self.noise_std) <= 0:
-            raise InputError(f"noise_std is {min(self.noise_std)}; it must be positive.")
+        self.noise_std = checked_noise(self.noise_std, self.outputs)
         if self.aggregation not in AGGREGATIONS:
             raise UnknownNameError("aggregation", str(self.aggregation), AGGREGATIONS)
         for name in ("overlap", "redundancy"):
@@ -80,9 +94,9 @@ class Settings:
         return shaped("y", y, (*lead, self.outputs), len(lead)).reshape(-1, self.outputs)
 
 
-def extra_noise(extra_variance: ArrayLike, lead: tuple[int, ...], groups: int) -> Array:
+def checked_extra(extra_variance: ArrayLike, lead: tuple[int, ...], groups: int) -> Array:
     """As an array that broadcasts to (rows, groups)."""
-    extra = finite("extra_variance", extra_variance)
+    extra = moderate("extra_variance", extra_variance)
     if extra.shape not in ((), lead, (*lead, groups)):
         raise InputError(
             f"extra_variance has shape {extra.shape}. Give one number a sample, or one an output "

@@ -4,15 +4,13 @@ Those for one point check their arguments, since nothing stands between them and
 batches take arrays that have been checked.
 """
 
-import math
-
 import numpy as np
 from numba import types
 
 from gp_control.arrays import Array
-from gp_control.regression.compiled import learning, prediction
+from gp_control.regression.compiled import learning, prediction, recipe
 from gp_control.regression.compiled.covariance import evaluate
-from gp_control.regression.compiled.leaf import factorise, point_features
+from gp_control.regression.compiled.leaf import open_leaf, point_features
 from gp_control.regression.compiled.native import (
     Float,
     Int,
@@ -28,14 +26,14 @@ from gp_control.regression.compiled.records import (
     BAD_INPUT,
     DONE,
     KERNEL_FAILED,
-    NONE,
+    LARGEST,
     leaf_at,
     model_at,
     node_at,
     tree_at,
     trend_at,
 )
-from gp_control.regression.compiled.tree import find_leaves
+from gp_control.regression.compiled.tree import find_leaves, find_reachable
 from gp_control.regression.compiled.trend import observe
 
 Vector = types.Array(Float, 1, "A", readonly=True)
@@ -51,13 +49,8 @@ def _take(target: Pointer, source: Array, count: int) -> bool:
     finite = True
     for i in range(count):
         target[i] = source[i]
-        finite &= math.isfinite(source[i])
+        finite &= abs(source[i]) < LARGEST
     return finite
-
-
-@inlined
-def _take_point(model: Record, point: Array) -> bool:
-    return _take(model.point, point, model.inputs) and not trend_at(model.trend, 0).size
 
 
 @compiled
@@ -75,28 +68,46 @@ def _outcome(model: Record) -> int:
     return KERNEL_FAILED if model.failed else DONE
 
 
+@compiled
+def _learn(model: Record) -> int:
+    return recipe.learn(model) if model.recipe else learning.learn(model)
+
+
+@compiled
+def _predict(model: Record, mean: Pointer, variance: Pointer, with_variance: bool) -> None:
+    if with_variance:
+        prediction.predict(model, mean, variance)
+    else:
+        prediction.predict_mean(model, mean)
+
+
 @entry((Int, Vector, Vector))
 def add_one(address: int, point: Array, target: Array) -> int:
     model = model_at(address, 0)
-    if not (_take_point(model, point) and _take(model.target, target, model.outputs)):
+    if not (_take(model.point, point, model.inputs) and _take(model.target, target, model.outputs)):
         return BAD_INPUT
+    for output in range(model.outputs):
+        model.target[output] -= model.prior_mean[output]
     for group in range(model.groups):
-        model.sample_noise[group] = model.noise[group]
-    return learning.learn(model)
+        model.extra_variance[group] = 0.0
+    return _learn(model)
 
 
 @entry((Int, Vector, Out1, Out1))
 def predict_one(address: int, point: Array, mean: Array, variance: Array) -> int:
+    """Fill `mean`, and `variance` unless it is empty."""
     model = model_at(address, 0)
-    if not _take_point(model, point):
+    if not _take(model.point, point, model.inputs):
         return BAD_INPUT
-    prediction.predict(model, data_of(mean), data_of(variance))
+    _predict(model, data_of(mean), data_of(variance), len(variance) > 0)
+    for output in range(model.outputs):
+        mean[output] += model.prior_mean[output]
     return _outcome(model)
 
 
 @entry((Int, Out2, Out2, Out3, Out2, Int))
 def add_rows(
-    address: int, points: Array, targets: Array, features: Array, noise: Array, start: int
+    address: int, points: Array, targets: Array, features: Array, extra: Array, start: int
 ) -> tuple[int, int]:
     """Learn rows from `start` on. Returns the row that it stopped at, and why."""
     model = model_at(address, 0)
@@ -105,8 +116,8 @@ def add_rows(
         for output in range(model.outputs):
             model.target[output] = targets[row, output]
         for group in range(model.groups):
-            model.sample_noise[group] = noise[row, group]
-        status = learning.learn(model)
+            model.extra_variance[group] = extra[row, group]
+        status = _learn(model)
         if status != DONE:
             return row, status
     return len(points), DONE
@@ -118,11 +129,9 @@ def predict_rows(address: int, points: Array, features: Array, mean: Array, vari
     model = model_at(address, 0)
     for row in range(len(points)):
         _take_row(model, data_of(points), data_of(features), row, features.shape[2])
-        row_mean = shifted(data_of(mean), row * model.outputs)
-        if len(variance):
-            prediction.predict(model, row_mean, shifted(data_of(variance), row * model.outputs))
-        else:
-            prediction.predict_mean(model, row_mean)
+        start = row * model.outputs
+        row_mean, row_variance = shifted(data_of(mean), start), shifted(data_of(variance), start)
+        _predict(model, row_mean, row_variance, len(variance) > 0)
     return _outcome(model)
 
 
@@ -142,25 +151,18 @@ def weigh_rows(
 
 
 @entry((Int, Out2, Out2, Indices))
-def mark_reachable(address: int, lower: Array, upper: Array, marks: np.ndarray) -> None:
-    """Set the mark of each leaf that has weight somewhere in one of the boxes."""
-    tree = tree_at(model_at(address, 0).tree, 0)
-    for box in range(len(lower)):
-        tree.found[0], count = 0, 1
-        while count:
-            count -= 1
-            index = tree.found[count]
-            node = node_at(tree.nodes, index)
-            if node.column == NONE:
-                marks[index] = 1
-                continue
-            below, above = lower[box, node.column], upper[box, node.column]
-            if below - node.position < node.reach or below <= node.position:
-                tree.found[count] = node.low
+def list_reachable(address: int, lower: Array, upper: Array, leaves: np.ndarray) -> int:
+    """List once each leaf that has weight somewhere in one of the boxes, and count them."""
+    tree, count = tree_at(model_at(address, 0).tree, 0), 0
+    for start in range(0, lower.size, tree.inputs):
+        box = shifted(data_of(lower), start), shifted(data_of(upper), start)
+        for i in range(find_reachable(tree, box[0], box[1])):
+            if not tree.marks[tree.found[i]]:
+                tree.marks[tree.found[i]], leaves[count] = 1, tree.found[i]
                 count += 1
-            if above - node.position > -node.reach:
-                tree.found[count] = node.low + 1
-                count += 1
+    for i in range(count):
+        tree.marks[leaves[i]] = 0
+    return count
 
 
 @entry((Int, Int, Out2, Out3, Out2))
@@ -168,9 +170,10 @@ def covariance_rows(address: int, index: int, points: Array, cross: Array, prior
     """Fill k(points, leaf), (groups, rows, size) by slot, and k(z, z), (groups, rows)."""
     model = model_at(address, 0)
     leaf = leaf_at(model.leaves, max(node_at(tree_at(model.tree, 0).nodes, index).block, 0))
+    no_features = np.int64(0)
     for group in range(model.groups):
         for row in range(len(points)):
-            _take_row(model, data_of(points), model.features, row, 0 * row)
+            _take_row(model, data_of(points), model.features, row, no_features)
             evaluate(model, group, leaf.inputs, cross.shape[2])
             prior[group, row] = model.prior[group]
             for slot in range(cross.shape[2]):
@@ -178,10 +181,11 @@ def covariance_rows(address: int, index: int, points: Array, cross: Array, prior
     return _outcome(model)
 
 
-@entry((Int, Int, Int))
-def factorise_block(address: int, block: int, size: int) -> int:
+@entry((Int, Int))
+def refresh_leaf(address: int, index: int) -> int:
+    """Bring a resident leaf's factors up to date."""
     model = model_at(address, 0)
-    factorise(model, leaf_at(model.leaves, block), size)
+    open_leaf(model, node_at(tree_at(model.tree, 0).nodes, index))
     return _outcome(model)
 
 

@@ -6,6 +6,7 @@ to a multiple of `WIDTH`. Rows that are not in use are zero.
 """
 
 import math
+from typing import Any
 
 from gp_control.regression.compiled.native import Pointer, compiled, inlined, shifted
 from gp_control.regression.compiled.simd import WIDTH, fill, load, splat, splice, store, total
@@ -13,7 +14,7 @@ from gp_control.regression.compiled.simd import WIDTH, fill, load, splat, splice
 ROWS_AT_ONCE = 4
 
 
-def packed_size(rows: int) -> int:
+def packed_size(rows: Any) -> Any:
     """How many numbers the first `rows` rows take."""
     bands = rows >> 3
     return WIDTH * (bands + 1) * (rows - 4 * bands)

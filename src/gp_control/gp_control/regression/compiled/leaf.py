@@ -4,10 +4,12 @@ from gp_control.regression.compiled import cholesky
 from gp_control.regression.compiled.covariance import evaluate
 from gp_control.regression.compiled.native import Pointer, Record, compiled, inlined, shifted
 from gp_control.regression.compiled.records import NONE, OWNED, leaf_at, trend_at
-from gp_control.regression.compiled.simd import WIDTH, add_scaled, copy, dot, fill
+from gp_control.regression.compiled.simd import WIDTH, add_scaled, copy, dot, fill, prefetch
 
-# Relative to k(z, z). Less noise than this is lost to rounding when samples repeat.
-NOISE_FLOOR = 1e-12
+# The least noise variance, relative to k(z, z). Near 1e-11, rounding breaks a crowded leaf.
+NOISE_FLOOR = 1e-9
+CACHED_NUMBERS = 2**21
+STREAMS = 8
 
 
 @inlined
@@ -25,6 +27,12 @@ def features_of(model: Record, leaf: Record, output: int, slot: int) -> Pointer:
     return shifted(
         leaf.features, (output * model.capacity + slot) * trend_at(model.trend, 0).stride
     )
+
+
+@inlined
+def read_inputs(model: Record, leaf: Record, slot: int, point: Pointer) -> None:
+    for column in range(model.inputs):
+        point[column] = leaf.inputs[column * model.stride + slot]
 
 
 @inlined
@@ -90,40 +98,45 @@ def update_coefficients(model: Record, leaf: Record, size: int) -> None:
 
 
 @inlined
-def floored_noise(model: Record, group: int) -> float:
-    return max(model.sample_noise[group], NOISE_FLOOR * model.prior[group])
+def floored_noise(model: Record, group: int, extra_variance: float) -> float:
+    return max(model.noise[group] + extra_variance, NOISE_FLOOR * model.prior[group])
+
+
+@inlined
+def noise_in_hand(model: Record, group: int) -> float:
+    return floored_noise(model, group, model.extra_variance[group])
 
 
 @compiled
-def _extend_factors(model: Record, leaf: Record, size: int) -> None:
+def _unlist(model: Record, leaf: Record, rows: int, slot: int) -> None:
+    """Take a slot's row out of factors that have so many."""
+    gone = 0
+    while leaf.order[gone] != slot:
+        gone += 1
     for group in range(model.groups):
-        variance = model.variance[group] + floored_noise(model, group)
-        by_row = shifted(model.by_row, group * model.stride)
-        cholesky.append(factor_of(model, leaf, group), size, by_row, variance)
+        cholesky.remove(factor_of(model, leaf, group), rows, gone, model.work)
+    order = leaf.order
+    for row in range(gone, rows - 1):
+        order[row] = order[row + 1]
 
 
 @compiled
 def insert(model: Record, node: Record, replaced: int, distance: float) -> None:
     """After `condition`: hold the sample in hand, in a new slot (NONE) or in place of another."""
     leaf, size, stride = leaf_at(model.leaves, node.block), node.size, model.stride
-    _extend_factors(model, leaf, size)
-    slot = size if replaced == NONE else replaced
+    slot = leaf.order[size] = size if replaced == NONE else replaced
+    for group in range(model.groups):
+        variance = model.variance[group] + noise_in_hand(model, group)
+        by_row = shifted(model.by_row, group * stride)
+        cholesky.append(factor_of(model, leaf, group), size, by_row, variance)
+        leaf.extra_variance[group * stride + slot] = model.extra_variance[group]
     if replaced == NONE:
         node.size += 1
     else:
-        gone = 0
-        while leaf.order[gone] != slot:
-            gone += 1
-        for group in range(model.groups):
-            cholesky.remove(factor_of(model, leaf, group), size + 1, gone, model.work)
-        for row in range(gone, size - 1):
-            leaf.order[row] = leaf.order[row + 1]
+        _unlist(model, leaf, size + 1, slot)
         node.owned -= leaf.distance[slot] == OWNED
-    leaf.order[node.size - 1] = slot
     for column in range(model.inputs):
         leaf.inputs[column * stride + slot] = model.point[column]
-    for group in range(model.groups):
-        leaf.noise[group * stride + slot] = floored_noise(model, group)
     for output in range(model.outputs):
         leaf.targets[output * stride + slot] = model.target[output]
         features = features_of(model, leaf, output, slot)
@@ -133,22 +146,75 @@ def insert(model: Record, node: Record, replaced: int, distance: float) -> None:
     node.revision += 1
 
 
+@inlined
+def _move(table: Pointer, rows: int, stride: int, source: int, target: int) -> None:
+    for row in range(rows):
+        table[row * stride + target] = table[row * stride + source]
+
+
 @compiled
-def take_in_hand(model: Record, leaf: Record, slot: int) -> None:
-    """Make a held sample's inputs and noise the ones in hand."""
+def drop(model: Record, node: Record, slot: int) -> None:
+    """Delete a sample from a leaf that owns all it holds. The last sample takes its slot."""
+    leaf, last, stride = leaf_at(model.leaves, node.block), node.size - 1, model.stride
+    _unlist(model, leaf, node.size, slot)
+    for row in range(last):
+        if leaf.order[row] == last:
+            leaf.order[row] = slot
+    _move(leaf.inputs, model.inputs, stride, last, slot)
+    _move(leaf.targets, model.outputs, stride, last, slot)
+    _move(leaf.extra_variance, model.groups, stride, last, slot)
+    for output in range(model.outputs):
+        source = features_of(model, leaf, output, last)
+        copy(features_of(model, leaf, output, slot), source, trend_at(model.trend, 0).size)
+    leaf.serial[slot], leaf.solved_at = leaf.serial[last], NONE
+    node.size = node.owned = last
+
+
+@compiled
+def _factorise(model: Record, leaf: Record, size: int, group: int) -> None:
+    """Compute one group's factor afresh. This overwrites the point in hand."""
+    factor, start = factor_of(model, leaf, group), group * model.stride
+    fill(factor, 0.0, model.factor_size)
+    for row in range(size):
+        slot = leaf.order[row]
+        read_inputs(model, leaf, slot, model.point)
+        evaluate(model, group, leaf.inputs, size)
+        explained = solve_by_slot(model, leaf, row, group, model.covariances, model.term)
+        noise = floored_noise(model, group, leaf.extra_variance[start + slot])
+        variance = max(model.prior[group] - explained, 0.0) + noise
+        cholesky.append(factor, row, shifted(model.by_row, start), variance)
+
+
+@compiled
+def _catch_up(model: Record, leaf: Record, size: int) -> None:
     for column in range(model.inputs):
-        model.point[column] = leaf.inputs[column * model.stride + slot]
+        model.box[column] = model.point[column]
     for group in range(model.groups):
-        model.sample_noise[group] = leaf.noise[group * model.stride + slot]
+        if leaf.factored_at < model.changed_at[group]:
+            _factorise(model, leaf, size, group)
+    for column in range(model.inputs):
+        model.point[column] = model.box[column]
+    leaf.factored_at, leaf.solved_at = NONE if model.failed else model.generation, NONE
 
 
 @compiled
-def factorise(model: Record, leaf: Record, size: int) -> None:
-    """Compute the factors afresh, with rows in the order of the slots."""
-    fill(leaf.factor, 0.0, model.groups * model.factor_size)
-    for slot in range(size):
-        take_in_hand(model, leaf, slot)
-        condition(model, leaf, slot)
-        _extend_factors(model, leaf, slot)
-        leaf.order[slot] = slot
-    leaf.solved_at = NONE
+def open_leaf(model: Record, node: Record) -> Record:
+    """A resident node's leaf. Factors follow a change of hyperparameters at their next use."""
+    leaf = leaf_at(model.leaves, node.block)
+    if leaf.factored_at != model.generation:
+        _catch_up(model, leaf, node.size)
+    return leaf
+
+
+@compiled
+def fetch(model: Record, block: int) -> None:
+    """Ask memory for all of a leaf at once, if the model is too large for the caches."""
+    if block == model.last_block or model.resident * model.block_size < CACHED_NUMBERS:
+        return
+    model.last_block = block
+    start = leaf_at(model.leaves, block).inputs
+    count = (model.inputs + 2) * model.stride + model.groups * model.factor_size
+    part = (count // (STREAMS * WIDTH) + 1) * WIDTH
+    for offset in range(0, part, WIDTH):
+        for stream in range(STREAMS):
+            prefetch(start, stream * part + offset)

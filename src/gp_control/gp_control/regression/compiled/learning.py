@@ -4,12 +4,16 @@ from gp_control.regression.compiled import cholesky
 from gp_control.regression.compiled.leaf import (
     condition,
     factor_of,
+    fetch,
     floored_noise,
     group_of,
     insert,
     interpolate,
+    noise_in_hand,
+    open_leaf,
+    read_inputs,
 )
-from gp_control.regression.compiled.native import Record, compiled, inlined
+from gp_control.regression.compiled.native import Pointer, Record, compiled, inlined
 from gp_control.regression.compiled.records import (
     DONE,
     EVICTED,
@@ -29,6 +33,13 @@ from gp_control.regression.compiled.trend import observe
 NEARBY = 0.2  # lengthscales
 
 
+@inlined
+def has_room(model: Record) -> bool:
+    """Whether the memory for one more split is at hand."""
+    tree = tree_at(model.tree, 0)
+    return model.free_count > 0 and tree.count + 2 <= tree.room
+
+
 @compiled
 def update_trend(model: Record, leaf: Record, size: int) -> None:
     """Teach the trend what the leaf's samples do not already say of the one in hand.
@@ -44,7 +55,7 @@ def update_trend(model: Record, leaf: Record, size: int) -> None:
                 trend,
                 model.residual,
                 innovation,
-                model.variance[group] + floored_noise(model, group),
+                model.variance[group] + noise_in_hand(model, group),
             )
         model.changes += 1
 
@@ -54,18 +65,19 @@ def _novelty(model: Record) -> float:
     """The leaf's variance at the sample in hand over the sample's noise, for the worst group."""
     novelty = 0.0
     for group in range(model.groups):
-        novelty = max(novelty, model.variance[group] / floored_noise(model, group))
+        novelty = max(novelty, model.variance[group] / noise_in_hand(model, group))
     return novelty
 
 
 @compiled
-def _is_redundant(model: Record, leaf: Record) -> bool:
-    if _novelty(model) >= model.redundancy:
+def _is_redundant(model: Record, leaf: Record, novelty: float, point: Pointer) -> bool:
+    """Whether a full leaf does as well without a sample of this novelty at this point."""
+    if novelty >= model.redundancy:
         return False
     if not trend_at(model.trend, 0).size:
         return True
     # The kernel's variance says nothing of the trend's, which only nearby samples keep small.
-    squared_distances(model, leaf, model.point, model.work)
+    squared_distances(model, leaf, point, model.metric, model.work)
     nearby = 0
     for slot in range(model.capacity):
         nearby += model.work[slot] < NEARBY * NEARBY
@@ -86,20 +98,21 @@ def _stale_twin(model: Record, leaf: Record) -> int:
 
 
 @compiled
-def _least_informative(model: Record, leaf: Record) -> int:
-    """The sample that the others predict best, if the one in hand is more novel than that."""
+def _least_informative(model: Record, leaf: Record) -> tuple[int, float]:
+    """The sample that the others predict best, and how novel it is to them."""
     size, novelties = model.capacity, model.term
     for group in range(model.groups):
         cholesky.inverse_diagonal(factor_of(model, leaf, group), size, model.work)
         for row in range(size):
             slot = leaf.order[row]
-            novelty = 1.0 / (model.work[row] * leaf.noise[group * model.stride + slot]) - 1.0
+            noise = floored_noise(model, group, leaf.extra_variance[group * model.stride + slot])
+            novelty = 1.0 / (model.work[row] * noise) - 1.0
             novelties[slot] = max(novelty, novelties[slot]) if group else novelty
-    least, lowest = NONE, _novelty(model)
+    least = 0
     for slot in range(size):
-        if novelties[slot] < lowest:
-            least, lowest = slot, novelties[slot]
-    return least
+        if novelties[slot] < novelties[least]:
+            least = slot
+    return least, novelties[least]
 
 
 @compiled
@@ -113,22 +126,32 @@ def _farthest(model: Record, leaf: Record) -> int:
 
 @compiled
 def _keep(model: Record, index: int) -> None:
-    """Find the sample in hand a place in its own leaf, if it deserves one."""
+    """Find the sample in hand a place in its own leaf, if it deserves one.
+
+    The place is a free slot, else a borrowed sample's, else a redundant one's. Only a leaf that has
+    none of these splits, so the tree stops growing once its leaves know their cells.
+    """
     nodes = tree_at(model.tree, 0).nodes
     node = node_at(nodes, index)
-    leaf, replaced = leaf_at(model.leaves, node.block), NONE
-    if node.size == model.capacity:
-        if _is_redundant(model, leaf):
-            replaced = _stale_twin(model, leaf)
-        else:
-            if node.owned == model.capacity and model.resident < model.leaf_limit:
-                node = node_at(nodes, split(model, index))
-                leaf = leaf_at(model.leaves, node.block)
-            borrows = node.owned < model.capacity
-            replaced = _farthest(model, leaf) if borrows else _least_informative(model, leaf)
-        if replaced == NONE:
-            return
-    insert(model, node, replaced, OWNED)
+    leaf, replaced, novelty = leaf_at(model.leaves, node.block), NONE, _novelty(model)
+    if node.size < model.capacity:
+        insert(model, node, NONE, OWNED)
+    elif _is_redundant(model, leaf, novelty, model.point):
+        replaced = _stale_twin(model, leaf)
+    elif node.owned < model.capacity:
+        replaced = _farthest(model, leaf)
+    else:
+        least, its_novelty = _least_informative(model, leaf)
+        read_inputs(model, leaf, least, model.box)
+        spare = _is_redundant(model, leaf, its_novelty, model.box)
+        if not spare and model.resident < model.leaf_limit:
+            node = node_at(nodes, split(model, index))
+        if node.owned < model.capacity:
+            replaced = _farthest(model, leaf_at(model.leaves, node.block))
+        elif its_novelty < novelty:
+            replaced = least
+    if replaced != NONE:
+        insert(model, node, replaced, OWNED)
 
 
 @compiled
@@ -142,7 +165,8 @@ def _lend(model: Record, node: Record) -> None:
         distance += model.metric[column] * difference * difference
     replaced = _farthest(model, leaf) if node.size == model.capacity else NONE
     if replaced == NONE or distance < leaf.distance[replaced]:
-        condition(model, leaf, node.size)
+        fetch(model, node.block)
+        condition(model, open_leaf(model, node), node.size)
         if not model.failed and _novelty(model) >= model.redundancy:
             insert(model, node, replaced, distance)
 
@@ -156,9 +180,10 @@ def learn(model: Record) -> int:
     if node.block == NONE:
         return EVICTED
     may_split = node.owned == model.capacity and model.resident < model.leaf_limit
-    if may_split and (not model.free_count or tree.count + 2 > tree.room):
+    if may_split and not has_room(model):
         return NEEDS_ROOM
-    leaf = leaf_at(model.leaves, node.block)
+    fetch(model, node.block)
+    leaf = open_leaf(model, node)
     condition(model, leaf, node.size)
     if model.failed:
         return KERNEL_FAILED
@@ -167,4 +192,5 @@ def learn(model: Record) -> int:
     for neighbour in range(1, count):
         _lend(model, node_at(tree.nodes, tree.found[neighbour]))
     model.seen += 1
+    model.failed = 0  # A neighbour that could not evaluate its kernel has gone without.
     return DONE

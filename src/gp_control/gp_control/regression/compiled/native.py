@@ -23,11 +23,13 @@ Floats = types.CPointer(Float)
 Pointer = Any
 Record = Any
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
-compiled: Callable[[Callable], Any] = njit(no_cpython_wrapper=True, **_OPTIONS)
-inlined: Callable[[Callable], Any] = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+compiled: Callable[[Callable], Any] = njit(**_INTERNAL)
+inlined: Callable[[Callable], Any] = njit(forceinline=True, **_INTERNAL)
+instruction: Callable[[Callable], Any] = intrinsic
 
 
 def entry(*signatures: tuple) -> Callable[[Callable], Any]:
@@ -58,7 +60,9 @@ class Struct:
     def __init__(self, **fields: types.Type) -> None:
         self.dtype = np.dtype([(n, "f8" if kind is Float else "i8") for n, kind in fields.items()])
         size = self.dtype.itemsize
-        members = [(n, {"type": t, "offset": 8 * i}) for i, (n, t) in enumerate(fields.items())]
+        members: list = [
+            (n, {"type": t, "offset": 8 * i}) for i, (n, t) in enumerate(fields.items())
+        ]
         record = _RecordWithPointers(members, size, aligned=True)
 
         def locate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -68,7 +72,7 @@ class Struct:
         def at(typing: Any, address: Any, index: Any) -> Any:
             return record(Int, Int), locate
 
-        self.at = intrinsic(at)
+        self.at = instruction(at)
 
 
 class Instance:
@@ -91,21 +95,21 @@ class Instance:
         self._record[name] = value
 
 
-def aligned_zeros(*shape: int, dtype: Any = float) -> np.ndarray:
-    """Zeros that start on a cache line."""
+def aligned_zeros(*shape: int, dtype: Any = float, boundary: int = 64) -> np.ndarray:
+    """Zeros that start on a cache line, or on a boundary of so many bytes."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
+    raw = np.zeros(size + 2 * boundary, np.uint8)
+    start = -raw.ctypes.data % boundary
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-@intrinsic
+@instruction
 def shifted(typing: Any, pointer: Any, count: Any) -> Any:
     """`pointer[count:]`."""
     return pointer(pointer, Int), lambda context, builder, _, args: builder.gep(args[0], args[1:])
 
 
-@intrinsic
+@instruction
 def data_of(typing: Any, array: Any) -> Any:
     """The first element of a C-ordered array."""
 
@@ -115,7 +119,7 @@ def data_of(typing: Any, array: Any) -> Any:
     return types.CPointer(array.dtype)(array), generate
 
 
-@intrinsic
+@instruction
 def call_back(typing: Any, function: Any, index: Any, inputs: Any, count: Any) -> Any:
     """Call the C function `void function(int64, double *, int64)` at an address."""
 

@@ -12,8 +12,10 @@ import math
 from gp_control.regression.compiled.covariance import evaluate
 from gp_control.regression.compiled.leaf import (
     condition,
+    fetch,
     group_of,
     interpolate,
+    open_leaf,
     point_features,
     update_coefficients,
 )
@@ -47,8 +49,10 @@ def _accumulate(sums: Pointer, weight: float, mean: float, variance: float) -> N
 @compiled
 def _consult(model: Record, node: Record, weight: float) -> None:
     trend = trend_at(model.trend, 0)
-    leaf = leaf_at(model.leaves, max(node.block, 0))
-    size = 0 if node.block == NONE else node.size
+    leaf, size = leaf_at(model.leaves, 0), 0
+    if node.block != NONE:
+        fetch(model, node.block)
+        leaf, size = open_leaf(model, node), node.size
     condition(model, leaf, size)
     for output in range(model.outputs):
         group, sums = group_of(model, output), shifted(model.sums, 4 * output)
@@ -103,7 +107,7 @@ def predict_mean(model: Record, mean: Pointer) -> None:
         node = node_at(tree.nodes, tree.found[i])
         if node.block == NONE:
             continue
-        leaf = leaf_at(model.leaves, node.block)
+        leaf = open_leaf(model, node)
         update_coefficients(model, leaf, node.size)
         for output in range(model.outputs):
             if output < model.groups:

@@ -8,6 +8,7 @@ from gp_control.regression.compiled.native import Float, Floats, Int, Ints, Stru
 
 NONE = -1
 OWNED = -1.0
+LARGEST = 1e100  # for any number in a sample: squares and their products must not overflow
 RBF, MATERN_12, MATERN_32, MATERN_52, POLYNOMIAL = range(5)
 MIXTURE, PRODUCT, COMMITTEE = range(3)
 DONE, BAD_INPUT, NEEDS_ROOM, EVICTED, KERNEL_FAILED = range(5)
@@ -51,17 +52,19 @@ TREE = Struct(
     boxes=Floats,  # (room / 16 + 1, 2, inputs)
     found=Ints,  # (room,) the leaves of the last search
     weights=Floats,  # (room,) and their weights
+    marks=Ints,  # (room,) scratch, zero between calls
 )
 
 # A sample keeps its slot, while its row in the factor moves up as others leave.
 LEAF = Struct(
     node=Int,
+    factored_at=Int,  # the model's `generation` when `factor` was computed
     solved_at=Int,  # the model's `changes` when `coefficients` was computed
     order=Ints,  # (stride,) the slot of each row
     inputs=Floats,  # (inputs, stride)
     targets=Floats,  # (outputs, stride), less the prior mean
     factor=Floats,  # (groups, factor_size), see `cholesky`
-    noise=Floats,  # (groups, stride) variances
+    extra_variance=Floats,  # (groups, stride) on top of the model's noise
     distance=Floats,  # (stride,) of a borrowed sample from `centre`, squared; or OWNED
     serial=Ints,  # (stride,) how many samples the model had seen before this one
     centre=Floats,  # (inputs,)
@@ -93,6 +96,9 @@ MODEL = Struct(
     memory=Int,
     leaf_limit=Int,
     noise=Floats,  # (groups,) variances
+    prior_mean=Floats,  # (outputs,) for the calls on one point
+    generation=Int,  # counts changes of hyperparameters
+    changed_at=Ints,  # (groups,) the generation of each group's
     metric=Floats,  # (inputs,) inverse squared lengthscales
     factors=Int,  # FACTORs of all groups
     first_factor=Ints,  # (groups + 1,)
@@ -107,10 +113,11 @@ MODEL = Struct(
     changes=Int,
     random=Int,
     failed=Int,
+    last_block=Int,
     # The sample or query in hand.
     point=Floats,  # (inputs,)
     target=Floats,  # (outputs,)
-    sample_noise=Floats,  # (groups,)
+    extra_variance=Floats,  # (groups,)
     features=Floats,  # (outputs, trend stride)
     # What the leaf in hand says of it.
     prior=Floats,  # (groups,) k(z, z)
@@ -124,6 +131,7 @@ MODEL = Struct(
     work=Floats,  # (stride,)
     sums=Floats,  # (outputs, 4)
     box=Floats,  # (2, inputs)
+    ones=Floats,  # (stride + inputs,)
 )
 
 factor_at, node_at, tree_at = FACTOR.at, NODE.at, TREE.at

@@ -8,18 +8,30 @@ import math
 
 from gp_control.regression.compiled.native import Pointer, Record, compiled, inlined, shifted
 from gp_control.regression.compiled.records import NONE, OWNED, leaf_at, node_at, tree_at
-from gp_control.regression.compiled.simd import WIDTH, copy, dot, fill, load, splat, store
+from gp_control.regression.compiled.simd import (
+    WIDTH,
+    copy,
+    dot,
+    fill,
+    load,
+    splat,
+    splice,
+    store,
+    total,
+)
 from gp_control.regression.compiled.tree import branch
 
 
 @compiled
-def squared_distances(model: Record, leaf: Record, point: Pointer, distances: Pointer) -> None:
-    """From a point to each sample of a full leaf, in lengthscales."""
+def squared_distances(
+    model: Record, leaf: Record, point: Pointer, metric: Pointer, distances: Pointer
+) -> None:
+    """From a point to each sample of a full leaf, with a weight for each input."""
     for start in range(0, model.capacity, WIDTH):
         sums = splat(0.0)
         for column in range(model.inputs):
             difference = load(leaf.inputs, column * model.stride + start) - splat(point[column])
-            sums += splat(model.metric[column]) * difference * difference
+            sums += splat(metric[column]) * difference * difference
         store(distances, start, sums)
 
 
@@ -29,26 +41,39 @@ def _column_of(model: Record, leaf: Record, column: int) -> Pointer:
 
 
 @compiled
-def _widest_column(model: Record, leaf: Record) -> tuple[int, float, float]:
-    """The input that varies most in lengthscales, its mean and its standard deviation.
-
-    The sample in hand counts, so that neither side is left with all the samples.
-    """
-    size, offsets = model.capacity, model.work
-    best, best_mean, best_variance, best_score = NONE, 0.0, 0.0, 0.0
-    fill(offsets, 0.0, model.stride)
-    fill(model.term, 1.0, model.stride)
+def _widest_column(model: Record, leaf: Record) -> tuple[int, float]:
+    """The input that varies most in lengthscales, the sample in hand included, and its spread."""
+    size, zero = model.capacity, splat(0.0)
+    best, best_variance, best_score = NONE, 0.0, 0.0
     for column in range(model.inputs):
         values, origin = _column_of(model, leaf, column), model.point[column]
-        for slot in range(size):
-            offsets[slot] = values[slot] - origin
-        shift = dot(offsets, model.term, size) / (size + 1)
-        variance = dot(offsets, offsets, size) / (size + 1) - shift * shift
-        resolved = variance > 1e-20 * origin * origin
-        if resolved and variance * model.metric[column] > best_score:
-            best, best_mean, best_variance = column, origin + shift, variance
-            best_score = variance * model.metric[column]
-    return best, best_mean, math.sqrt(best_variance)
+        sums = squares = zero
+        for start in range(0, size, WIDTH):
+            offsets = splice(size - start, load(values, start) - splat(origin), zero)
+            sums, squares = sums + offsets, squares + offsets * offsets
+        shift = total(sums) / (size + 1)
+        variance = total(squares) / (size + 1) - shift * shift
+        above_rounding = variance > 1e-20 * origin * origin
+        if above_rounding and variance * model.metric[column] > best_score:
+            best, best_variance, best_score = column, variance, variance * model.metric[column]
+    return best, math.sqrt(best_variance)
+
+
+@compiled
+def _recent_mean(model: Record, leaf: Record, column: int) -> float:
+    """An input's mean, with more weight on newer samples and most on the one in hand.
+
+    That halves a shuffled leaf, and leaves a nearly full one behind a stream that moves on.
+    """
+    values, origin, oldest = _column_of(model, leaf, column), model.point[column], model.seen - 1
+    for slot in range(model.capacity):
+        oldest = min(oldest, leaf.serial[slot])
+    weights, shift = 1.0, 0.0
+    for slot in range(model.capacity):
+        newness = (leaf.serial[slot] - oldest) / (model.seen - oldest)
+        weight = 0.03 + newness * newness
+        weights, shift = weights + weight, shift + weight * (values[slot] - origin)
+    return origin + shift / weights
 
 
 @compiled
@@ -62,7 +87,8 @@ def duplicate(model: Record, node: Record) -> None:
     low.size = high.size = node.size
     source, target = leaf_at(model.leaves, low.block), leaf_at(model.leaves, high.block)
     copy(target.inputs, source.inputs, model.block_size)
-    source.node, target.node, target.solved_at = node.low, node.low + 1, source.solved_at
+    source.node, target.node = node.low, node.low + 1
+    target.factored_at, target.solved_at = source.factored_at, source.solved_at
     node.block, node.size, node.owned = NONE, 0, 0
 
 
@@ -79,7 +105,7 @@ def _claim(model: Record, parent: Record, side: int) -> None:
     for column in range(model.inputs):
         summed = dot(mine, _column_of(model, leaf, column), size)
         leaf.centre[column] = summed / child.owned if child.owned else model.point[column]
-    squared_distances(model, leaf, leaf.centre, leaf.distance)
+    squared_distances(model, leaf, leaf.centre, model.metric, leaf.distance)
     for slot in range(size):
         if mine[slot]:
             leaf.distance[slot] = OWNED
@@ -90,9 +116,11 @@ def split(model: Record, index: int) -> int:
     """Split a leaf and return the child for the sample in hand, or `index` if no input varies."""
     tree = tree_at(model.tree, 0)
     node = node_at(tree.nodes, index)
-    column, position, spread = _widest_column(model, leaf_at(model.leaves, node.block))
+    leaf = leaf_at(model.leaves, node.block)
+    column, spread = _widest_column(model, leaf)
     if column == NONE:
         return index
+    position = _recent_mean(model, leaf, column)
     branch(tree, index, column, position, 0.5 * model.overlap * spread, model.box)
     duplicate(model, node)
     for side in range(2):

@@ -25,7 +25,7 @@ def _inside(box: Pointer, point: Pointer, inputs: int) -> bool:
 
 @compiled
 def find_leaves(tree: Record, point: Pointer) -> int:
-    """Fill `tree.found` and `tree.weights`, and count them. The first leaf's cell holds the point."""
+    """Fill `tree.found` and `tree.weights`, and count them. The first one owns the point."""
     found, weights = tree.found, tree.weights
     found[0], weights[0] = 0, 1.0
     done, count = 0, 1
@@ -50,7 +50,30 @@ def find_leaves(tree: Record, point: Pointer) -> int:
 
 
 @compiled
-def _add_shortcuts(tree: Record, target: int, box: Pointer) -> None:
+def find_reachable(tree: Record, lower: Pointer, upper: Pointer) -> int:
+    """Fill `tree.found` with the leaves that `find_leaves` gives for any point of a box."""
+    found = tree.found
+    found[0], done, count = 0, 0, 1
+    while done < count:
+        node = node_at(tree.nodes, found[done])
+        if node.column == NONE:
+            done += 1
+            continue
+        box = shifted(tree.boxes, node.box)
+        if node.shortcut and _inside(box, lower, tree.inputs) and _inside(box, upper, tree.inputs):
+            found[done] = node.shortcut
+            continue
+        below, above = lower[node.column] - node.position, upper[node.column] - node.position
+        reaches_low = below < node.reach or below <= 0.0
+        found[done] = node.low if reaches_low else node.low + 1
+        if reaches_low and above > -node.reach:
+            found[count] = node.low + 1
+            count += 1
+    return count
+
+
+@compiled
+def _aim_shortcuts(tree: Record, target: int, box: Pointer) -> None:
     depth, inputs = node_at(tree.nodes, target).depth, tree.inputs
     for i in range(inputs):
         box[i], box[inputs + i] = -math.inf, math.inf
@@ -71,6 +94,17 @@ def _add_shortcuts(tree: Record, target: int, box: Pointer) -> None:
             for i in range(2 * inputs):
                 tree.boxes[node.box + i] = box[i]
         child = index
+
+
+@compiled
+def _renew_shortcuts(tree: Record, index: int, box: Pointer) -> None:
+    """Aim the shortcuts above a new split along its path: the side that grows is the trunk."""
+    depth = node_at(tree.nodes, index).depth
+    for _ in range(min(2 * (depth & -depth), depth, 512)):
+        node = node_at(tree.nodes, index)
+        if node.depth % (2 * SHORTEST_SHORTCUT) == 0:
+            _aim_shortcuts(tree, index, box)
+        index = node.parent
 
 
 @compiled
@@ -97,4 +131,4 @@ def branch(
         child = node_at(tree.nodes, node.low + side)
         child.column, child.parent, child.depth = NONE, index, node.depth + 1
     _narrow_ancestors(tree, index)
-    _add_shortcuts(tree, index, box)
+    _renew_shortcuts(tree, index, box)
