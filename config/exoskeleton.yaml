@@ -12,6 +12,16 @@
     control:
       rate: 1000.0
       bandwidth: 25.0
+      learned_torque_limit: [8.0, 8.0, 4.0, 4.0]
+      assistance: 1.0
+      # Set these three for each wearer.
+      lowest_position: [-0.3, -0.5, -0.8, 0.1]
+      highest_position: [1.5, 1.8, 1.0, 2.2]
+      max_speed: 3.0
+    learner:
+      # Whatever surprises the model here is the wearer, and is never learned as a new load.
+      new_payload_after: 1000000.0
+      new_plant_after: 1000000.0
 
     # Only the simulator reads what follows.
     plant:

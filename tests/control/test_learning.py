@@ -87,7 +87,8 @@ def test_without_its_learner_the_controller_carries_the_load(loop, arm_config):
     run.run(LAP)
     run.controller = controller = run.controller.controller
     assert isinstance(controller, Controller)
-    assert run.rms(LAP) < 7e-3 / 5
+    assert run.rms(0.3) < 7e-3 / 30
+    assert run.rms(LAP) < 7e-3 / 3
     assert controller.source == Source.TREND
 
     controller.stop("A test.")

@@ -10,6 +10,8 @@ from gp_control.control.settings import LearnerSettings
 from gp_control.control.trend import LINK_TERMS, Trend
 
 UNEXPLAINED = 0.02  # Share of a surprise's energy that a payload may leave unexplained.
+BLIP = 3  # samples; a surprise that is no longer than this is the model's own fault
+RECOVERY = 0.2  # s without surprise after which a contact is over
 SETTLING = 1.0  # s without surprise after which a change counts as understood
 
 
@@ -20,6 +22,9 @@ class ChangeDetector:
     any other after `settings.new_plant_after`. A robot that is blocked would pass that test
     again and again, pushing harder each time. So until the last change has settled, only a
     surprise that undoes it counts.
+
+    Attributes:
+        touched: Whether a model that had settled has met a lasting surprise. Nothing is learned then.
     """
 
     def __init__(self, trend: Trend, settings: LearnerSettings) -> None:
@@ -31,14 +36,17 @@ class ChangeDetector:
         self._recent: deque[tuple[Sample, Array, Array]] = deque(maxlen=length)
         self._surprised = self._calm = 0.0
         self._unsettled: Array | None = None
+        self.touched = self._settled = False
 
     def calm(self) -> None:
         """Note a sample that the model explains."""
         self._recent.clear()
         self._surprised = 0.0
         self._calm += self._window
+        if self._calm >= RECOVERY:
+            self.touched = False
         if self._calm >= SETTLING:
-            self._unsettled = None
+            self._unsettled, self._settled = None, True
 
     def surprise(self, sample: Sample, miss: Array, variance: Array) -> list[Sample]:
         """Note a sample that is off by `miss` (n,), far more than its `variance` (n,) allows.
@@ -49,6 +57,7 @@ class ChangeDetector:
         self._recent.append((sample, miss, variance))
         self._surprised += self._window
         self._calm = 0.0
+        self.touched |= self._settled and len(self._recent) > BLIP
         if len(self._recent) != self._recent.maxlen:
             return []
         # The earlier half may straddle the change.
@@ -64,6 +73,7 @@ class ChangeDetector:
         ):
             return []
         self.calm()
+        self.touched = False
         self._unsettled = shift.mean(axis=0)
         return list(samples)
 

@@ -6,12 +6,13 @@ from time import time_ns
 
 import numpy as np
 
-from gp_control.arrays import Array
+from gp_control.arrays import Array, per_joint
 from gp_control.bounds.calibration import CalibrationTest
 from gp_control.control.change import ChangeDetector
+from gp_control.control.disturbance import Disturbance
 from gp_control.control.learned import Learned
 from gp_control.control.limits import Limits
-from gp_control.control.loading import Fade, LoadCheck
+from gp_control.control.loading import Fade, LoadCheck, Trial
 from gp_control.control.planner import Planner, knot_span
 from gp_control.control.preflight import time_span
 from gp_control.control.prior import Prior
@@ -20,22 +21,15 @@ from gp_control.control.reference import (
     knot_before,
     knot_times,
     sample,
-    tracking_errors,
     unblended,
 )
 from gp_control.control.robot import Robot
-from gp_control.control.sampling import (
-    Sample,
-    SensorNoise,
-    Window,
-    Windows,
-    choose_acceleration,
-    torque_variance,
-)
+from gp_control.control.sampler import Sampler
+from gp_control.control.sampling import Sample, SensorNoise
 from gp_control.control.settings import ControlSettings, LearnerSettings
 from gp_control.control.signals import KNOT_SPACING, Compensation, ModelError, Reference, Ticks
 from gp_control.control.trajectory import Trajectory
-from gp_control.control.trend import Trend
+from gp_control.control.trend import OFFSET, Trend
 from gp_control.regression.loggp import LoGGP
 
 REVISION_SLACK = 0.5  # Standard deviations by which a certified torque may still move.
@@ -71,19 +65,17 @@ class Learner:
         self.enabled = settings.enabled
         self.samples_seen = self._plan_id = 0
         self.innovations, self.innovation_std = np.zeros(n), np.full(n, np.inf)
-        self._delay = control.command_delay
+        self._assistance = control.assistance
         self._cap = Limits.of(robot, control).learned
         self._trend = Trend(robot)
         self._prior = Prior(self._trend, settings.prior_scale)
-        self._noise_floor = self._sample_noise = self._prior.noise_std**2
-        self._windows = Windows(settings.window, control.rate)
-        self._noise = SensorNoise(n)
-        self._deviation = np.zeros((3, n))
+        self._sampler = Sampler(self._trend, self._prior, control, settings.window)
         self._reference: Reference | None = None
         self._time: float | None = None
         self._stored_noise: Array | None = None
         self._check: LoadCheck | None = None
         self._fade: Fade | None = None
+        self._trial: Trial | None = None
         self.reset()
         self._rehearse()
 
@@ -102,12 +94,14 @@ class Learner:
     @property
     def noise_std(self) -> Array | None:
         """The sensors' noise (2, n) as measured, or else as a loaded model knew it."""
-        return self._noise.ceiling() if self._noise.settled else self._stored_noise
+        noise = self._sampler.noise
+        return noise.ceiling() if noise.settled else self._stored_noise
 
     @property
     def learned(self) -> Learned:
         """The model in use, with all that is saved beside it."""
-        return Learned(self._trend, self.model, self._root, self._log_odds, self.noise_std)
+        measured = self.noise_std, self._disturbance.variance
+        return Learned(self._trend, self.model, self._root, self._log_odds, *measured)
 
     @property
     def candidate(self) -> Learned | None:
@@ -140,7 +134,7 @@ class Learner:
         """Take the controller's new reference."""
         if self._reference is None or reference.id != self._reference.id:
             self._reference, self._time = reference, None
-            self._windows.clear()
+            self._sampler.windows.clear()
             self._replan()
 
     def observe(self, ticks: Ticks) -> None:
@@ -154,19 +148,21 @@ class Learner:
             return
         self._time = float(ticks.times[-1])
         if ticks.fault:
-            self._windows.clear()
+            self._sampler.windows.clear()
             return
-        self._noise.observe(tracking_errors(self._reference, ticks))
-        self._windows.add(ticks)
-        while window := self._windows.pop():
+        self._sampler.add(self._reference, ticks)
+        while window := self._sampler.windows.pop():
             yield
-            observation = self._sample(self._reference, window)
+            observation = self._sampler.sample(self._reference, window, self._root)
             yield
+            observation.variance[:] += self._disturbance.variance
             mean, variance = self.model.predict(observation.inputs, observation.features)
             variance += observation.variance + self._noise_floor
             self.innovation_std = np.sqrt(variance)
             self.innovations = (observation.residual - mean) / self.innovation_std
             self._test.observe(self.innovations)
+            miss, touched = observation.residual - mean, self._changes.touched
+            self._disturbance.observe(miss, variance, touched=touched)
             if self.enabled:
                 yield
                 self._learn(observation, variance)
@@ -189,11 +185,13 @@ class Learner:
         if self._time is None:
             return None
         span = knot_span(self._time, horizon)
-        mean, covariance, slope = self._planner.posterior(span, WELL_KNOWN * self._sample_noise)
+        noise = self._sampler.quiet_variance + self._noise_floor + self._disturbance.variance
+        mean, covariance, slope = self._planner.posterior(span, WELL_KNOWN * noise)
         spread = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
         plan, lower, upper = self._issue(span, REVISION_SLACK * self.enabled * spread)
         ids = plan.reference_id, plan.model_id, plan.plan_id
-        known = mean, covariance, plan.trend, self._prior.slope_range(slope, spread)
+        slopes = self._prior.slope_range(slope, spread)
+        known = mean, covariance + self._unexplained(self.learned), plan.trend, slopes
         return plan, ModelError(*ids, self.doubt, span[0], lower, upper, *known)
 
     def model_error(self, trajectory: Trajectory) -> ModelError:
@@ -207,10 +205,11 @@ class Learner:
             for start in range(first, first + count, 500)
         ]
         torque, mean, covariance, slope = map(np.concatenate, zip(*parts, strict=True))
-        torque = np.clip(learned.trust * torque, -self._cap, self._cap)
+        torque = np.clip(self._assistance * learned.trust * torque, -self._cap, self._cap)
         slopes = self._prior.slope_range(slope, np.sqrt(covariance.diagonal(axis1=1, axis2=2)))
+        covariance += self._unexplained(learned)
         plan = torque, torque, mean, covariance, learned.parameters, slopes
-        return ModelError(0, self.model_id, 0, "", first, *plan)
+        return ModelError(0, self.model_id, 0, "" if self.candidate else self.doubt, first, *plan)
 
     def reachable(self, duration: float) -> tuple[Array, Array] | None:
         """Boxes (lower, upper), in time order, around the model's inputs for `duration` seconds.
@@ -225,29 +224,35 @@ class Learner:
         states = sample(self._reference, knot_times(first, boxes * BOX_KNOTS + 1))
         inputs = states.reshape(len(states), -1)
         inner, ends = inputs[:-1].reshape(boxes, BOX_KNOTS, -1), inputs[BOX_KNOTS::BOX_KNOTS]
-        margin = np.maximum(3 * self._deviation.ravel(), 1e-3)
+        margin = np.maximum(3 * self._sampler.deviation.ravel(), 1e-3)
         lower, upper = np.minimum(inner.min(axis=1), ends), np.maximum(inner.max(axis=1), ends)
         return lower - margin, upper + margin
 
     def _rehearse(self) -> None:
         """Learn and plan on a robot at rest, so that nothing is left to compile; then forget it."""
-        n, steps = len(self.robot.joints), self._windows.length
+        n, steps = len(self.robot.joints), self._sampler.windows.length
         self.follow(unblended(Trajectory.hold(np.zeros(n))))
         times = np.arange(steps) * (self.settings.window / steps)
         self.observe(Ticks(0, 0, 0, 0, "", True, times, *np.zeros((5, steps, n))))
         self.plan(KNOT_SPACING)
-        self._reference, self._time, self._noise, self.samples_seen = None, None, SensorNoise(n), 0
+        self._reference, self._time, self.samples_seen = None, None, 0
+        self._sampler.noise = SensorNoise(n)
         self.reset()
 
     def _end_check(self, check: LoadCheck) -> None:
         self._check, self.refusal = None, check.refusal
         if not check.refusal:
             self._adopt(check.candidate.model, check.candidate.root, check.candidate.log_odds)
+            self._trial, level = Trial(self.model), self._disturbance.variance
+            np.maximum(level, check.candidate.disturbance, out=level)
 
     def _adopt(self, model: LoGGP, root: Array, log_odds: float) -> None:
         self._fade = None if self._time is None else Fade(self._time, self.learned.parameters)
-        self._check, self.refusal = None, ""
+        self._check, self._trial, self.refusal = None, None, ""
         self.model, self._root, self._log_odds = model, root, log_odds
+        self._noise_floor = np.square(model.settings.noise_std)
+        least = per_joint("learner.disturbance", self.settings.disturbance, self.robot.joints)
+        self._disturbance = Disturbance(least, self._prior.torque_scale)
         self._changes = ChangeDetector(self._trend, self.settings)
         self._renew()
 
@@ -257,6 +262,15 @@ class Learner:
         an_hour = 3600 / self.settings.window
         self._test = CalibrationTest(len(self.robot.joints), an_hour, FALSE_ALARMS)
         self._replan()
+
+    def _unexplained(self, learned: Learned) -> Array:
+        """The covariance (n, n) that a disturbance adds to a model's error.
+
+        It acts on the robot, and has misled the model by as much at most.
+        """
+        fitted = np.square(learned.model.settings.noise_std) - self._prior.noise_std**2
+        level = np.maximum(self._disturbance.variance, learned.disturbance)
+        return np.diag(2 * (level + np.maximum(fitted, 0.0)))
 
     def _replan(self) -> None:
         if self._reference:
@@ -270,27 +284,14 @@ class Learner:
             self._fade = None
         learned = Learned(self._trend, self.model, self._root, self._log_odds, None)
         torque, lower, upper = self._planner.torque(
-            span, learned.trust, self._cap, slack, self._fade
+            span, learned.trust, self._assistance, self._cap, slack, self._fade
         )
         self._plan_id += 1
         ids = self._reference.id, self.model_id, self._plan_id
-        return Compensation(*ids, span[0], torque, learned.parameters), lower, upper
-
-    def _sample(self, reference: Reference, window: Window) -> Sample:
-        q, v, measured = window.state
-        target = sample(reference, np.array([window.time]))[0]
-        noise = window.noise_gain * self._noise.variance[1]
-        acceleration, uncertainty = choose_acceleration(measured, target[2], noise)
-        state = np.array([q, v, acceleration])
-        self._deviation = np.maximum(0.9 * self._deviation, abs(state - target))
-        inertia = self.robot.inertia(q)
-        self._sample_noise = torque_variance(inertia, noise) + self._noise_floor
-        residual = window.torque - self.robot.inverse_dynamics(q, v, measured)
-        features = self._trend.features(state[None], self._root, window.friction)[0]
-        variance = torque_variance(inertia, uncertainty)
-        variance += self._prior.blur(acceleration, self.settings.window)
-        variance += (self._delay / 2 * window.torque_rate) ** 2  # Torques act later than logged.
-        return Sample(state.ravel(), residual, features, variance)
+        # The fallback carries what the leaves hold of the load too, as it is now.
+        trend = learned.parameters
+        self._trend.joint_terms(trend)[OFFSET] += learned.trust * self._planner.beyond_trend
+        return Compensation(*ids, span[0], torque, trend), lower, upper
 
     def _learn(self, observation: Sample, variance: Array) -> None:
         """Add a sample whose prediction had `variance`, noise included."""
@@ -301,9 +302,14 @@ class Learner:
             noise = observation.variance + self._noise_floor
             gain = observation.residual**2 / noise - squared - np.log(variance / noise)
             self._log_odds = min(max(self._log_odds + gain.sum() / 2, -CONVINCED), CONVINCED)
-        if squared.max() <= OUTLIER**2:
+        surprised = bool(squared.max() > OUTLIER**2)
+        if self._trial and self._trial.fails(observation.inputs, surprised=surprised):
+            self.model.forget()  # Its trend is still the best start.
+            self._adopt(self.model, self._root, self._log_odds)
+        elif not surprised:
             self._changes.calm()
-            self._add(observation)
+            if not self._changes.touched:
+                self._add(observation)
         elif changed := self._changes.surprise(
             observation, self.innovations * self.innovation_std, variance
         ):
@@ -311,7 +317,7 @@ class Learner:
             self._renew()
             for kept in changed:
                 self._add(kept)
-        else:
+        elif not self._changes.touched:
             doubt = np.maximum(squared - OUTLIER**2, 0.0) * variance
             self._add(observation._replace(variance=observation.variance + doubt))
 

@@ -22,10 +22,15 @@ def knot_span(now: float, horizon: float) -> tuple[int, int]:
 
 
 class Planner:
-    """Plans for one reference and one model, and keeps the promises made for that pair."""
+    """Plans for one reference and one model, and keeps the promises made for that pair.
+
+    Attributes:
+        beyond_trend: What the leaves added to the trend (n,) at the start of the last `torque`.
+    """
 
     def __init__(self, model: LoGGP, trend: Trend, root: Array, reference: Reference) -> None:
         self._model, self._trend, self._root, self._reference = model, trend, root, reference
+        self.beyond_trend = np.zeros(len(trend.robot.joints))
         self._promises = Promises(len(trend.robot.joints))
         self._inputs = KnotCache(self._inputs_at)
         self._posterior = KnotCache(self._unknown_at)
@@ -38,17 +43,20 @@ class Planner:
         self,
         span: tuple[int, int],
         trust: float,
+        assistance: float,
         cap: Array,
         slack: Array | None,
         fade: Fade | None = None,
     ) -> Array:
-        """`trust` times the mean, within ±`cap` and earlier promises; see `Promises.revise`."""
+        """`assistance` × `trust` × the mean, within ±`cap` and earlier promises; see `Promises.revise`."""
         inputs, features = self._inputs.get(*span)
-        mean = trust * self._model.predict_mean(inputs, features)
+        mean = self._model.predict_mean(inputs, features)
+        self.beyond_trend = mean[1] - features[1] @ self._model.trend_weights
+        mean *= trust
         if fade:
             before = self._trend.regressor(inputs.reshape(len(inputs), 3, -1)) @ fade.parameters
             mean = before + fade.share(knot_times(*span))[:, None] * (mean - before)
-        wanted = np.minimum(np.maximum(mean, -cap), cap)
+        wanted = np.minimum(np.maximum(assistance * mean, -cap), cap)
         slack = np.full_like(mean, np.inf) if slack is None else slack
         return self._promises.revise(span[0], FROZEN_KNOTS, wanted, slack)
 

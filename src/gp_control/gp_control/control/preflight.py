@@ -41,7 +41,7 @@ class Verdict:
 
 
 def time_span(trajectory: Trajectory) -> tuple[float, float]:
-    """The start of a trajectory, and its duration: one lap if periodic, at least a second."""
+    """The start of a trajectory, and its duration: one lap if periodic, a second if held."""
     start, duration = float(trajectory.times[0]), float(np.ptp(trajectory.times))
     if duration > LONGEST:
         raise InputError(f"The trajectory takes {duration:g} s. Certify {LONGEST:g} s at most.")
@@ -116,9 +116,16 @@ class Preflight:
         return Certifier(self._trend, unblended(self._trajectory, bandwidth), self._settings)
 
     def _certify(self, model: ModelError, bandwidth: Array) -> tuple[Certificate, Tube]:
+        if model.doubt:
+            raise NoTubeError(model.doubt)
         on_track = np.zeros((1, *self._noise_std.shape))
         start = Start(on_track, model.lower[1:2], self._noise_std)
-        return self._certifier(bandwidth).certify(self._times, model, start, self._age)
+        certificate, tube = self._certifier(bandwidth).certify(self._times, model, start, self._age)
+        certificate.assumptions.append(
+            "The robot starts on the trajectory, at its speed, and the learned torque stays as it "
+            "is now. Nothing watches this certificate: while the robot moves, the monitor's count."
+        )
+        return certificate, tube
 
     def _bandwidth_needed(self, fits: Callable[[Array], bool], bandwidth: Array) -> float:
         trial = float(bandwidth.max()) / (GAIN_STEP if np.ptp(bandwidth) else 1.0)

@@ -17,10 +17,10 @@ PAYLOAD = 0.15
 # ...and of a joint's torque scale: at 1 rad/s², 1 rad/s, always, at 1 rad, and when sliding.
 UNKNOWN_ROTOR, VISCOUS, OFFSET, SPRING, FRICTION = 0.02, 0.04, 0.02, 0.02, 0.03
 # What the trend lacks: a smooth function of the state, and a sharp one of the joint's own speed.
-SMOOTH, SHARP = 0.006, 0.002
+SMOOTH, SHARP = 0.005, 0.002
 SMOOTH_LENGTHS = (1.0, 10.0, 50.0)  # rad, rad/s, rad/s²
 SHARP_LENGTH = 0.08  # rad/s
-OWN, OWN_LENGTH = 0.02, 0.8  # Cables and springs: a function of the joint's own position; rad.
+OWN, OWN_LENGTH = 0.01, 0.6  # Cables and springs: a function of the joint's own position; rad.
 NOISE_FLOOR = 5e-5
 
 

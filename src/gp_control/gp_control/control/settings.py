@@ -72,6 +72,9 @@ class LearnerSettings(Group):
     prior_scale: float = parameter(
         1.0, "Factor on how wrong the URDF is expected to be.", low=0.01, high=100.0
     )
+    disturbance: PerJoint = parameter(
+        0.0, "Least random torque to expect, as from an active wearer.", unit="N·m", low=0.0
+    )
     new_payload_after: float = parameter(
         0.4,
         "A surprise that a mass in the hand explains is learned after so long.",

@@ -1,0 +1,94 @@
+"""The exoskeleton with passive, struggling and active wearers, with and without learning."""
+
+import numpy as np
+
+from gp_control.config import Config
+from gp_control.control.controller import Controller
+from gp_control.simulation.loop import Scenario
+from gp_control.simulation.wearer import ActiveWearer, Grip
+
+ELBOW, NONE = np.array([0.0, 0.0, 0.0, 1.0]), np.zeros(4)
+# Duration, onset, stiffness, damping and shift of a `Grip`.
+STRUGGLES = {
+    "resists": (3.0, 0.3, NONE, np.full(4, 10.0), NONE),
+    "resists more and more": (4.0, 4.0, NONE, np.full(4, 10.0), NONE),
+    "has a spasm": (0.4, 0.05, 40 * ELBOW, 1 * ELBOW, 0.25 * ELBOW),
+    "blocks the elbow": (1.0, 0.05, 400 * ELBOW, 5 * ELBOW, NONE),
+    "blocks the shoulder": (1.0, 0.05, 800 * np.eye(4)[0], 15 * np.eye(4)[0], NONE),
+}
+
+
+def drive(config, laps, learning, wearer=None):
+    """Return the true errors and the cuff torques, each (ticks, 4)."""
+    scenario = Scenario(config, laps)
+    controller = Controller(scenario.robot, config.control)
+    controller.follow(scenario.reference)
+    if learning:
+        controller = scenario.learning_controller()
+    plant, cuff = scenario.plant, np.zeros_like(scenario.run.positions)
+    acting = wearer(scenario.reference) if wearer else None
+    for tick in scenario.drive(controller.step):
+        if acting:
+            cuff[tick] = plant.external_torque[:] = acting.torque(plant)
+    return scenario.run.errors, cuff
+
+
+def last_lap(errors):
+    return np.sqrt(np.mean(errors[-6000:] ** 2))
+
+
+def struggle(config, name, start):
+    """With learning over without: the peak torque at the cuff, and the rebound's peak speed and
+    its swing past the motion that there would have been without the struggle, rad."""
+    release, results = round(1000 * (start + STRUGGLES[name][0])), []
+    laps = (release + 1000) / 6000
+    for learning in (True, False):
+        errors, cuff = drive(config, laps, learning, lambda _: Grip(start, *STRUGGLES[name]))
+        added = (errors - drive(config, laps, learning)[0])[release:]
+        joint = abs(added[0]).argmax()
+        swing = max((-np.sign(added[0, joint]) * added[:, joint]).max(), 0.0)
+        results.append(
+            [abs(cuff).max(), abs(np.diff(added, axis=0)).max(), swing, abs(added).max()]
+        )
+    (torque, speed, swing, _), plain = results
+    return torque / plain[0], speed / plain[1], (swing + plain[3]) / (plain[2] + plain[3])
+
+
+def study(config, bandwidth, learning):
+    """Nine wearers' mean absolute error over the last four of five laps, and peak cuff torque."""
+    config, rows = config.updated({"control.bandwidth": bandwidth}), []
+    for seed, skill in enumerate(np.linspace(0, 1, 9)):
+        body = config.updated({"wearer.mass": 55.0 + 5 * (seed * 4 % 9), "plant.seed": seed})
+        errors, cuff = drive(body, 5, learning, lambda r, a=(skill, 1e3, seed): ActiveWearer(r, *a))
+        rows.append([abs(errors[6000:]).mean(), abs(cuff).max()])
+    return np.array(rows)
+
+
+def main():
+    config = Config.load("exoskeleton")
+    for mass, height in ((50, 1.55), (70, 1.75), (85, 1.85), (100, 1.95)):
+        body = config.updated({"wearer.mass": mass, "wearer.height": height})
+        gain = last_lap(drive(body, 5, False)[0]) / last_lap(drive(body, 5, True)[0])
+        print(f"passive, {mass} kg: {gain:.0f}× in lap 5", flush=True)
+
+    print(
+        "\n| the wearer | at | peak torque | rebound speed | rebound travel |\n|---|---|---|---|---|"
+    )
+    for name in STRUGGLES:
+        for start in (0.5, 2.0, 13.0):
+            ratios = " | ".join(f"{ratio:.2f}×" for ratio in struggle(config, name, start))
+            print(f"| {name} | {start} s | {ratios} |", flush=True)
+
+    print()
+    for label, bandwidth, learning in (
+        ("PD", 25, False),
+        ("PD", 50, False),
+        ("learning", 12, True),
+        ("learning", 25, True),
+    ):
+        errors = 1e3 * study(config, bandwidth, learning)[:, 0]
+        print(f"{label} at {bandwidth} rad/s: {errors.mean():.2f} ± {errors.std():.2f} mrad")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Turns control steps into samples of the torque residual, each with its noise."""
+
+import numpy as np
+
+from gp_control.arrays import Array
+from gp_control.control.prior import Prior
+from gp_control.control.reference import sample, tracking_errors
+from gp_control.control.sampling import (
+    Sample,
+    SensorNoise,
+    Window,
+    Windows,
+    choose_acceleration,
+    torque_variance,
+)
+from gp_control.control.settings import ControlSettings
+from gp_control.control.signals import Reference, Ticks
+from gp_control.control.trend import Trend
+
+
+class Sampler:
+    """Collects steps into windows of `duration` seconds.
+
+    Attributes:
+        windows: Those that wait to be made samples.
+        noise: Of the sensors.
+        quiet_variance: (n,), of a sample at the last pose, were it on the reference.
+        deviation: (3, n), the recent peak of the samples' distance from the reference.
+    """
+
+    def __init__(
+        self, trend: Trend, prior: Prior, control: ControlSettings, duration: float
+    ) -> None:
+        self._trend, self._prior, self._duration = trend, prior, duration
+        self._delay, n = control.command_delay, len(trend.robot.joints)
+        self.windows = Windows(duration, control.rate)
+        self.noise = SensorNoise(n)
+        self.quiet_variance, self.deviation = np.zeros(n), np.zeros((3, n))
+
+    def add(self, reference: Reference, ticks: Ticks) -> None:
+        """Take steps that were made on `reference`."""
+        self.noise.observe(tracking_errors(reference, ticks))
+        self.windows.add(ticks)
+
+    def sample(self, reference: Reference, window: Window, root: Array) -> Sample:
+        """The sample of a window, with features for the trend's basis `root`."""
+        robot, (q, v, measured) = self._trend.robot, window.state
+        target = sample(reference, np.array([window.time]))[0]
+        noise = window.noise_gain * self.noise.variance[1]
+        acceleration, uncertainty = choose_acceleration(measured, target[2], noise)
+        state = np.array([q, v, acceleration])
+        self.deviation = np.maximum(0.9 * self.deviation, abs(state - target))
+        inertia = robot.inertia(q)
+        self.quiet_variance = torque_variance(inertia, noise)
+        variance = torque_variance(inertia, uncertainty)
+        variance += self._prior.blur(acceleration, self._duration)
+        variance += (self._delay / 2 * window.torque_rate) ** 2  # Torques act later than logged.
+        residual = window.torque - robot.inverse_dynamics(q, v, measured)
+        features = self._trend.features(state[None], root, window.friction)[0]
+        return Sample(state.ravel(), residual, features, variance)
