@@ -2,6 +2,7 @@
 # The machine needs Python 3.11 or 3.12, make and a C++ compiler.
 
 PYTHON ?= python3
+SIM ?= builtin
 VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 LOGS := log
@@ -11,20 +12,29 @@ PACKAGES := $(wildcard src/*/package.xml src/*/setup.* src/*/CMakeLists.txt src/
 INTERFACES := $(wildcard src/gp_control_msgs/*/ src/gp_control_msgs/*/*)
 RESOURCES := $(wildcard launch/*.py config/* urdf/*)
 
+ifeq ($(filter builtin gazebo,$(SIM)),)
+$(error SIM is $(SIM). Choose builtin or gazebo)
+endif
+
 # $(call quietly,name,command): keep the output in a log, and show it only on failure.
 quietly = mkdir -p $(LOGS) && { $(2); } >$(LOGS)/$(1).log 2>&1 || { cat $(LOGS)/$(1).log; exit 1; }
 ask_python = $$("$(BIN)/python" -c "import numpy, sysconfig; print($(1))")
 
-.PHONY: setup demo test lint clean
+.PHONY: setup gazebo demo test test-gazebo lint clean
 .SILENT:
 
 setup: install/.built
 
-demo: setup
-	exec "$(BIN)/gp-control" demo $(ARGS)
+gazebo: .gazebo/.installed
+
+demo: setup $(filter gazebo,$(SIM))
+	exec "$(BIN)/gp-control" demo $(if $(filter gazebo,$(SIM)),--set gazebo.enabled=true) $(ARGS)
 
 test: lint
-	. install/local_setup.sh && "$(BIN)/python" -m pytest -q $(ARGS)
+	. install/local_setup.sh && "$(BIN)/python" -m pytest -q --ignore tests/gazebo $(ARGS)
+
+test-gazebo: setup gazebo
+	"$(BIN)/python" -m pytest -q tests/gazebo $(ARGS)
 
 lint: setup
 	"$(BIN)/ruff" check --quiet
@@ -33,6 +43,15 @@ lint: setup
 
 clean:
 	rm -rf build install $(LOGS) out
+
+.gazebo/.installed: requirements-gazebo.txt
+	command -v micromamba >/dev/null || { echo "Gazebo is installed with micromamba, which is not on the PATH." \
+	    "It is one file: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"; exit 1; }
+	echo "Installing Gazebo from conda-forge into .gazebo (3 GB)"
+	rm -rf .gazebo
+	$(call quietly,gazebo,micromamba create --yes --prefix "$(CURDIR)/.gazebo" \
+	    --override-channels --channel conda-forge --file $<)
+	touch $@
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

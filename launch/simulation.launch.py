@@ -9,10 +9,10 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument
 
 from gp_control_ros.graph import LOOPBACK, simulation
-from gp_control_ros.launching import start
+from gp_control_ros.launching import RVIZ_ARGUMENTS, start
 
 
 def generate_launch_description():
     about = "arm, two_link, exoskeleton, or the path of a parameter file"
     config = DeclareLaunchArgument("config", default_value="arm", description=about)
-    return LaunchDescription([config, start(simulation, LOOPBACK)])
+    return LaunchDescription([config, *RVIZ_ARGUMENTS, start(simulation, LOOPBACK)])

@@ -157,7 +157,7 @@ def test_the_markers_show_the_tube_ahead_of_the_hand(graph):
     drawn = graph.probe.heard[topics.MARKERS.name]
     early = drawn[0].markers[-1]
     assert early.color.r > early.color.g
-    assert "no certificate" in early.text
+    assert "No certificate" in early.text
 
     markers = drawn[-1].markers
     spheres = [marker for marker in markers if marker.type == Marker.SPHERE]

@@ -18,6 +18,8 @@ from gp_control.control.settings import (
 from gp_control.control.urdf import read_description
 from gp_control.cooperative.settings import FleetSettings
 from gp_control.errors import FileError, InputError, UnknownNameError
+from gp_control.gazebo.description import with_flywheels
+from gp_control.gazebo.settings import GazeboSettings
 from gp_control.parameters import KINDS, Group, Names, Numbers, PerJoint, parameter
 from gp_control.simulation.settings import PlantSettings, ReferenceSettings
 from gp_control.storage.settings import StorageSettings
@@ -48,6 +50,7 @@ class Config:
     storage: StorageSettings = field(default_factory=StorageSettings)
     plant: PlantSettings = field(default_factory=PlantSettings)
     reference: ReferenceSettings = field(default_factory=ReferenceSettings)
+    gazebo: GazeboSettings = field(default_factory=GazeboSettings)
     fleet: FleetSettings = field(default_factory=FleetSettings)
 
     @classmethod
@@ -103,7 +106,7 @@ class Config:
         for name, value in self.flat().items():
             if _kind(name) == PerJoint:
                 per_joint(name, value, robot.joints)
-        return robot
+        return with_flywheels(robot) if self.gazebo.enabled else robot
 
 
 _DECLARED = {n: kind for group in Config.groups().values() for n, kind, _ in group.declarations()}

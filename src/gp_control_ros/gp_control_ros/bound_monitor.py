@@ -3,7 +3,6 @@
 from math import inf
 from time import monotonic
 
-import pinocchio as pin
 from gp_control_msgs import msg
 from gp_control_msgs.srv import Certify
 from rclpy.executors import Executor
@@ -14,7 +13,7 @@ from gp_control.control.signals import Certificate, ModelError, Ticks
 from gp_control.errors import InputError
 from gp_control_ros import topics
 from gp_control_ros.conversion import doubles, to_message, to_stamp
-from gp_control_ros.markers import tube_markers
+from gp_control_ros.markers import caption_position, tube_markers
 from gp_control_ros.node import DIAGNOSTICS_PERIOD, OK, WARN, Health, ReportingNode
 from gp_control_ros.ros_parameters import declare
 from gp_control_ros.topics import BATCH_RATE, is_due
@@ -31,7 +30,7 @@ class MonitorNode(ReportingNode):
         self._robot = robot = config.build_robot()
         declare(self, (config.robot, config.wearer, config.control, config.monitor, self.settings))
         self._monitor = Monitor(robot, config.control, config.monitor)
-        self._frame = next(f.name for f in robot.model.frames if f.type == pin.FrameType.BODY)
+        self._frame, self._caption_at = robot.root, caption_position(robot)
         self._patience = self.settings.state_timeout + 2 / BATCH_RATE
         self._time = self._done = -inf  # on the states' clock
         self._heard_at, self._published_at = inf, monotonic()  # on the steady clock
@@ -121,7 +120,8 @@ class MonitorNode(ReportingNode):
         due = changed or stalled or is_due(earlier.issued, certificate.issued, MARKER_RATE)
         if due and self._markers.get_subscription_count():
             magnification = self.settings.tube_magnification
-            self._markers.publish(tube_markers(certificate, self._frame, magnification))
+            tube = tube_markers(certificate, self._frame, magnification, self._caption_at)
+            self._markers.publish(tube)
 
     def _message(self, certificate: Certificate) -> msg.Certificate:
         return to_message(

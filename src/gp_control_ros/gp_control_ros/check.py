@@ -4,6 +4,8 @@ from rclpy.executors import Executor
 
 from gp_control.control.controller import checked_bandwidth
 from gp_control.control.reference import check_trajectory
+from gp_control.gazebo.plant import check_settings
+from gp_control.gazebo.world import installation
 from gp_control.simulation.references import build_reference
 from gp_control_ros.node import BaseNode
 
@@ -16,6 +18,9 @@ class CheckNode(BaseNode):
         config = self.config
         robot = config.build_robot()
         checked_bandwidth(robot, config.control, config.control.bandwidth)
+        if config.gazebo.enabled:
+            check_settings(config.plant)
+            installation(config.gazebo)
         if self.settings.follow_reference:
             check_trajectory(robot, build_reference(robot, config.reference))
 

@@ -16,6 +16,7 @@ EXECUTABLES = {
     "data_manager": "DataManagerNode",
     "gp_learner": "LearnerNode",
     "simulator": "SimulatorNode",
+    "viewer": "ViewerNode",
     "consensus": "ConsensusNode",
     "fleet_check": "FleetCheckNode",
     "fleet_simulator": "FleetSimulatorNode",
@@ -28,6 +29,10 @@ LOOPBACK = {
     "ROS_DISCOVERY_SERVER": "",
 }
 """The environment that keeps a simulation's torques away from the robots on the network."""
+
+
+GAZEBO_ADDITIONS = {"exoskeleton": {"plant.coulomb_friction": "0.3", "plant.payload": "0.5"}}
+"""Joint friction and a payload for the shipped configuration that has neither."""
 
 
 class Process(NamedTuple):
@@ -59,22 +64,30 @@ class Graph(NamedTuple):
 
 def simulation(parameters: Mapping[str, str]) -> Graph:
     """The simulator and the four nodes. All get the same `parameters`, with values in YAML."""
-    lockstep = parameters.get("simulator.lockstep", "").lower() in ("true", "yes", "on", "y")
     # A simulator that pauses stops its world too, so silence is no danger here.
     defaults = {"config": "arm", "nodes.follow_reference": "true", "nodes.state_timeout": "1.0"}
-    if lockstep:
+    if is_on(parameters, "gazebo.enabled"):
+        defaults |= {"simulator.lockstep": "true"}
+        defaults |= GAZEBO_ADDITIONS.get(parameters.get("config", ""), {})
+    if is_on(defaults | dict(parameters), "simulator.lockstep"):
         defaults |= {"nodes.state_timeout": "120.0", "nodes.realtime_priority": "0"}
     arguments = ros_arguments({**defaults, **parameters})
+    remote_store = is_on(parameters, "nodes.remote_store")
     return Graph(
         Process("check", arguments),
         [
             Process("gp_learner", arguments),
             Process("bound_monitor", arguments),
-            Process("data_manager", arguments),
+            *([] if remote_store else [Process("data_manager", arguments)]),
             Process("controller", arguments, essential=True),
             Process("simulator", arguments, essential=True),
         ],
     )
+
+
+def is_on(parameters: Mapping[str, str], name: str) -> bool:
+    """Whether a switch is given, and true as ROS reads it."""
+    return parameters.get(name, "").lower() in ("true", "yes", "on", "y")
 
 
 def ros_arguments(parameters: Mapping[str, str]) -> list[str]:

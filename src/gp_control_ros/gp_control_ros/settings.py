@@ -27,6 +27,7 @@ class NodeSettings(Group):
         low=0,
         high=99,
     )
+    remote_store: bool = parameter(False, "The data manager runs elsewhere, so start none.")
     tube_magnification: float = parameter(
         20.0, "Factor on the radius of the tube's markers.", low=1.0, high=1e4
     )

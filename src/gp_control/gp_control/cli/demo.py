@@ -31,7 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     from gp_control_ros.experiment import compare, graph_facts
 
     parameters = {"config": arguments.config, "simulator.laps": str(arguments.laps)}
-    parameters["simulator.lockstep"] = str(arguments.lockstep).lower()
+    if arguments.lockstep:
+        parameters["simulator.lockstep"] = "true"
     for override in arguments.set:
         name, equals, value = (part.strip() for part in override.partition("="))
         if not equals:

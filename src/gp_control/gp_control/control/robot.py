@@ -43,6 +43,7 @@ class Robot:
         description: The URDF's text.
         model: The Pinocchio model, whose joints are in the tree's order.
         layout: For each joint: its index and size in Pinocchio's q, and its index in Pinocchio's v.
+        root: The name of the first link, in whose frame the hand's position is given.
         hand_frame: The index of the link `hand` among the model's frames.
         order: For each joint, its index in Pinocchio's v: `ours = theirs[order]`.
         inverse_order: The other way: `theirs = ours[inverse_order]`.
@@ -72,6 +73,7 @@ class Robot:
         self.data = self.model.createData()
         self._read_limits(self._not_negative("effort_limit", effort_limit))
         links = {f.name: i for i, f in enumerate(self.model.frames) if f.type == pin.FrameType.BODY}
+        self.root = next(iter(links))
         self.hand = hand or max(links, key=lambda name: self._distance_out(links[name]))
         if self.hand not in links:
             raise UnknownNameError("hand frame", self.hand, links)

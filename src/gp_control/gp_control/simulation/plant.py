@@ -88,8 +88,7 @@ class Plant:
 
     def set_payload(self, mass: float) -> None:
         """Hold `mass` kg at the hand from now on, in place of the last payload."""
-        radius = np.cbrt(3 * mass / (4 * np.pi * PAYLOAD_DENSITY))
-        ball = pin.Inertia.FromSphere(mass, radius).se3Action(self._hand.placement)
+        ball = payload_ball(mass).se3Action(self._hand.placement)
         self.body.model.inertias[self._hand.parentJoint] = self._unloaded + ball
 
     def _integrate(self, torque: Array, state: Array) -> None:
@@ -112,6 +111,11 @@ class Plant:
         deviations = [[self.settings.position_noise], [self.settings.velocity_noise]]
         shape = (_NOISE_BLOCK, 2, len(self.position))
         self._noise = self._noise_source.standard_normal(shape) * deviations
+
+
+def payload_ball(mass: float) -> pin.Inertia:
+    """The inertia of a payload of `mass` kg."""
+    return pin.Inertia.FromSphere(mass, np.cbrt(3 * mass / (4 * np.pi * PAYLOAD_DENSITY)))
 
 
 def _true_body(robot: Robot, settings: PlantSettings, random: np.random.Generator) -> Robot:

@@ -1,0 +1,1 @@
+"""Gazebo as the physics of a simulation."""
