@@ -36,6 +36,7 @@ BY_FIELD_TYPE = {
     "string": TEXT,
     "sequence<string>": st.lists(TEXT),
     "sequence<int64>": st.lists(WHOLE).map(tuple),
+    "sequence<uint8>": st.binary(),
     "sequence<double>": arrays(float, st.integers(0, 5)),
     "gp_control_msgs/Array": arrays(float, array_shapes(max_dims=3, min_side=0)).map(np.transpose),
     "sequence<gp_control_msgs/LeafRecord>": st.lists(
