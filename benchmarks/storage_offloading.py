@@ -1,70 +1,90 @@
-"""Offloading in the closed loop, against the same run with every leaf in memory."""
+"""The four links of the thesis's Table 6.2 on the exoskeleton, against unlimited memory.
+
+Five paths take turns, 30 s each. With --arm: the loaded arm on its own path, with no budget.
+"""
 
 import argparse
-from collections import deque
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
+from storage_rig import Rig, rms
 
-from gp_control import LearningController
 from gp_control.config import Config
-from gp_control.simulation.loop import Scenario
 from gp_control.storage.leaf_store import LeafStore
-from gp_control.storage.residency import Residency
+from gp_control.storage.model_file import encode_leaf
+
+LINKS = {
+    "low bandwidth": (1500, 0.1),
+    "medium bandwidth": (3000, 0.1),
+    "high bandwidth": (10_000, 0.1),
+    "large delay": (10_000, 1.0),
+}
+"""Samples a second, and the delay each way."""
+PATHS, STRETCH, LAP_ROWS = 5, 30, 150
 
 
-def drive(config, settings, laps, delay):
-    """Return positions, the residency, and a row a cycle: step time, resident and all leaves."""
-    scenario = Scenario(config, laps)
-    controller = LearningController(
-        scenario.robot,
-        scenario.reference,
-        control=config.control,
-        learner=config.learner,
-        monitor=config.monitor,
+def changing_paths(rig, minutes):
+    """The errors on each stretch, and the samples that the last one has added."""
+    errors = []
+    for stretch in range(round(60 * minutes / STRETCH)):
+        rig.change_path(1 + stretch % PATHS)
+        kept = len(rig.learner.model)
+        errors.append(rig.run(STRETCH))
+    return np.array(errors), len(rig.learner.model) - kept
+
+
+def table(store, minutes, links):
+    config = Config.load("exoskeleton")
+    rig = Rig(config.updated({"storage.enabled": False}), store)
+    best, _ = changing_paths(rig, minutes)
+    print(
+        f"unlimited: {rig.most_samples} in memory, {1e6 * rms(best[-PATHS:, -LAP_ROWS:]):.1f} µrad"
     )
-    residency, replies, rows = Residency(settings, config.monitor.horizon), deque(), []
-    with TemporaryDirectory() as folder, LeafStore(Path(folder, "leaves")) as store:
-        for tick in scenario.drive(controller.step):
-            if tick % round(config.control.rate / config.monitor.rate):
-                continue
-            now, model = scenario.run.times[tick], controller.model
-            while replies and replies[0][0] <= now:
-                residency.receive(replies.popleft()[1])
-            start = perf_counter()
-            request = residency.step(now, model, controller.learner.reachable)
-            seconds = perf_counter() - start
-            rows.append((seconds, len(model.resident_ids()), len(model.leaves)))
-            if request:
-                replies.append((now + delay, store.exchange(request)))
-            controller.certify()
-    return scenario.run.positions, residency, np.array(rows)
+    model = rig.learner.model
+    leaf = rig.learner.learned.export_leaf(model.resident_ids()[0])
+    sample_bytes = len(encode_leaf(leaf)) / model.leaf_size
+    for name in links:
+        samples, delay = LINKS[name]
+        rig = Rig(config.updated({"storage.budget": 4000}), store, delay, samples * sample_bytes)
+        errors, added = changing_paths(rig, minutes)
+        residency, last = rig.residency, (errors[-PATHS:], best[-PATHS:])
+        final = np.divide(*(rms(each[:, -LAP_ROWS:]) for each in last))
+        print(
+            f"{name}: at most {rig.most_samples} in memory of {len(rig.learner.model)} kept, "
+            f"{added} of them new in the last 30 s; {residency.stores} stores, "
+            f"{residency.fetches} fetches, {residency.late} late; error over unlimited: "
+            f"{final:.2f} on each path's last lap, {np.divide(*map(rms, last)):.2f} "
+            "over the last round with its changes of path",
+            flush=True,
+        )
+
+
+def arm(store):
+    config = Config.load("arm")
+    whole = Rig(config.updated({"storage.enabled": False}), store).run(60)
+    for name in ("", "tool"):
+        rig = Rig(config.updated({"storage.model": name}), store)
+        difference = abs(rig.run(60) - whole).max()
+        leaf = rig.learner.learned.export_leaf(rig.learner.model.resident_ids()[0])
+        print(
+            f"storage.model={name!r}: {rig.residency.stores} stores, {rig.residency.fetches} "
+            f"fetches, {rig.residency.late} late, {rig.up.bytes / 60e3:.0f} kB/s, a leaf "
+            f"{len(encode_leaf(leaf)) / 1e3:.0f} kB; positions differ by {difference:.0e} rad"
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("config", nargs="?", default="arm")
-    parser.add_argument("--laps", type=int, default=10)
-    parser.add_argument("--delay", type=float, default=0.0, help="round trip, s")
-    parser.add_argument("--budget", type=int, default=0, help="samples")
+    parser.add_argument("--minutes", type=float, default=10.0)
+    parser.add_argument("--links", nargs="+", choices=LINKS, default=LINKS)
+    parser.add_argument("--arm", action="store_true")
     arguments = parser.parse_args()
-    config = Config.load(arguments.config)
-    settings = replace(config.storage, budget=arguments.budget)
-    positions, residency, rows = drive(config, settings, arguments.laps, arguments.delay)
-    unlimited = drive(config, replace(settings, enabled=False), arguments.laps, 0.0)[0]
-
-    print(f"stores {residency.stores}, fetches {residency.fetches}, late {residency.late}")
-    last_lap = rows[-len(rows) // arguments.laps :]
-    print(
-        f"last lap: {last_lap[:, 1].mean():.1f} of {last_lap[-1, 2]:.0f} leaves in memory "
-        f"on average; at most {rows[:, 1].max():.0f} in the run"
-    )
-    print(f"largest difference in position: {np.abs(positions - unlimited).max():.1e} rad")
-    median, high = 1e3 * np.percentile(rows[:, 0], [50, 99])
-    print(f"Residency.step: median {median:.2f} ms, 99th percentile {high:.2f} ms")
+    with TemporaryDirectory() as folder, LeafStore(Path(folder, "leaves")) as store:
+        if arguments.arm:
+            arm(store)
+        else:
+            table(store, arguments.minutes, arguments.links)
 
 
 if __name__ == "__main__":

@@ -9,25 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gp_control.storage.leaf_store import LeafStore
-from gp_control.storage.messages import LeafRecord, Request
 from gp_control.storage.model_file import read_model, write_model
-
-KEY = ("arm", "drill", "run", 1)
-
-
-def children(step):
-    """Each step replaces the two leaves of the step before."""
-    data = step.to_bytes(4) * 50_000
-    return tuple(LeafRecord(id, step, 1, data) for id in (2 * step, 2 * step + 1))
-
-
-def write_leaves(folder, first):
-    store = LeafStore(folder / "leaves")
-    for step in count(first):
-        request = Request(*KEY, step, children(step), drop=(2 * step - 2, 2 * step - 1))
-        assert store.exchange(request).written
-        print(step, flush=True)
 
 
 def write_models(folder, first):
@@ -47,13 +29,11 @@ def last_acknowledged(writer, folder, first):
         return int((output + process.stdout.read()).split()[-1])
 
 
-def test_the_store_keeps_what_it_acknowledged_and_nothing_twice(tmp_path):
-    step = 0
-    for _ in range(5):
-        step = last_acknowledged(write_leaves, tmp_path, step + 1)
-        with LeafStore(tmp_path / "leaves") as store:
-            reply = store.exchange(Request(*KEY, 0, fetch=tuple(range(2 * step + 4))))
-        assert reply.leaves in (children(step), children(step + 1))
+def test_a_named_model_outlives_its_learner_and_its_manager(tmp_path):
+    from storage_crashes import crash_rounds  # It audits the store after each round.
+
+    samples = [stored for _, _, stored in crash_rounds(tmp_path, 5)]
+    assert 0 < samples[0] < samples[-1]
 
 
 def test_a_model_file_is_the_old_one_or_the_new_one(tmp_path):

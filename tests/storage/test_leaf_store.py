@@ -17,8 +17,12 @@ def leaf(id, revision=1, size=10):
     return LeafRecord(id, revision, 5, bytes([id, revision]) * size)
 
 
-def request(sequence, robot="arm", model="drill", run="a", generation=1, **contents):
-    return Request(robot, model, run, generation, sequence, **contents)
+def request(sequence, robot="arm", run="a", generation=1, **contents):
+    return Request(robot, run, generation, sequence, **contents)
+
+
+def checkpoint(sequence, name="drill", **contents):
+    return request(sequence, name=name, outline=b"outline %d" % sequence, **contents)
 
 
 def contents(store, **key):
@@ -32,14 +36,14 @@ def store(tmp_path):
 
 
 def test_leaves_outlast_the_manager(store):
-    assert store.exchange(request(1, put=(leaf(1), leaf(2)))).written
+    assert store.exchange(request(1, put=(leaf(1), leaf(2)))).place
     store.close()
     with LeafStore(store.path) as again:
         assert contents(again) == (leaf(1), leaf(2))
 
 
-@pytest.mark.parametrize("other", [{"robot": "exo"}, {"model": "saw"}, {"run": "b"}])
-def test_robots_models_and_runs_are_kept_apart(store, other):
+@pytest.mark.parametrize("other", [{"robot": "exo", "run": "b"}, {"run": "b"}])
+def test_robots_and_runs_are_kept_apart(store, other):
     store.exchange(request(1, put=(leaf(1), leaf(2))))
     assert contents(store, **other) == ()
     store.exchange(request(1, put=(leaf(1, 7),), drop=(2,), **other))
@@ -57,7 +61,7 @@ def test_repeated_and_overtaken_requests_change_nothing(tmp_path_factory, order)
         newest = 0
         for n in order:
             newest = max(newest, n)
-            assert store.exchange(numbered(n)).written == (n == newest)
+            assert bool(store.exchange(numbered(n)).place) == (n == newest)
             assert contents(store, generation=newest // 4) == (leaf(0, newest), leaf(newest))
 
 
@@ -70,19 +74,51 @@ def test_a_replaced_model_is_deleted(store):
 
 @pytest.mark.parametrize("name", ["../x", "/tmp/x", "a b", ".", "x\n", "x" * 65])
 def test_names_are_never_paths(store, name):
+    for key in ({"robot": name}, {"name": name}):
+        reply = store.exchange(checkpoint(1, put=(leaf(1),), **key))
+        assert not reply.place and "not a path" in reply.error
     for key in ({"robot": name}, {"model": name}):
-        reply = store.exchange(request(1, put=(leaf(1),), **key))
-        assert not reply.written and "not a path" in reply.error
         with pytest.raises(InputError, match="not a path"):
             StorageSettings(**key)
     assert store.models() == []
 
 
+def test_a_named_model_changes_only_at_a_checkpoint(store):
+    store.exchange(checkpoint(1, put=(leaf(1), leaf(2))))
+    store.exchange(request(2, put=(leaf(1, 2), leaf(3)), drop=(2,)))
+    assert store.read("arm", "drill") == (b"outline 1", [leaf(1), leaf(2)])
+    store.exchange(checkpoint(3, put=(leaf(4),), drop=(2,)))
+    assert store.read("arm", "drill") == (b"outline 3", [leaf(1, 2), leaf(3), leaf(4)])
+
+
+def test_whoever_resumes_a_model_is_its_only_writer(store):
+    store.exchange(checkpoint(1, put=(leaf(1),)))
+    old = store.exchange(request(1, run="b", load="drill")).version
+    store.exchange(checkpoint(2, put=(leaf(1, 2),)))
+    store.exchange(request(3, put=(leaf(9),)))
+    reply = store.exchange(request(2, run="b", generation=2, resumes=old, load="drill"))
+    assert reply.refused and reply.outline == b"outline 2"
+    assert store.exchange(request(3, run="b", generation=3, resumes=reply.version)).place
+    assert store.exchange(checkpoint(4, put=(leaf(1, 3),))).refused
+    store.exchange(checkpoint(4, run="b", generation=3))
+    assert store.read("arm", "drill")[1] == [leaf(1, 2)]
+
+
+def test_a_name_is_taken_over_only_on_request_and_never_from_a_running_learner(store):
+    store.exchange(checkpoint(1, put=(leaf(1),)))
+    assert "in use" in store.exchange(checkpoint(1, run="b", replace=True)).error
+    store.exchange(request(2, final=True))
+    assert "already" in store.exchange(checkpoint(2, run="b")).error
+    assert store.read("arm", "drill")[1] == [leaf(1)]
+    store.exchange(checkpoint(3, run="b", put=(leaf(2),), replace=True))
+    assert store.read("arm", "drill")[1] == [leaf(2)]
+
+
 def test_models_are_listed_and_deleted_and_the_file_shrinks(store):
-    store.exchange(request(1, put=(leaf(1, size=500_000), leaf(2)), final=True))
-    store.exchange(request(1, model="saw", put=(leaf(1),)))
+    store.exchange(checkpoint(1, put=(leaf(1, size=500_000), leaf(2)), final=True))
+    store.exchange(checkpoint(1, "saw", run="b", put=(leaf(1),)))
     listed = [(m.model, m.leaves, m.samples, m.size_bytes) for m in store.models()]
-    assert listed == [("drill", 2, 10, 1_000_020), ("saw", 1, 5, 20)]
+    assert listed == [("drill", 2, 10, 1_000_029), ("saw", 1, 5, 29)]
     with pytest.raises(UnknownNameError, match="Did you mean 'arm/drill'"):
         store.delete("arm", "dril")
     store.delete("arm", "drill")
@@ -91,7 +127,7 @@ def test_models_are_listed_and_deleted_and_the_file_shrinks(store):
 
 
 def test_a_running_model_cannot_be_deleted(store):
-    store.exchange(request(1, put=(leaf(1),)))
+    store.exchange(checkpoint(1, put=(leaf(1),)))
     with pytest.raises(InputError, match="in use"):
         store.delete("arm", "drill")
     with LeafStore(store.path, clock=lambda: time.time() + IN_USE + 1) as later:
@@ -100,8 +136,8 @@ def test_a_running_model_cannot_be_deleted(store):
 
 
 def test_an_unnamed_run_ends_with_nothing_left(store):
-    put = request(1, model="", put=(leaf(1),))
-    for message in (put, request(2, model="", final=True), put):
+    put = request(1, put=(leaf(1),))
+    for message in (put, request(2, final=True), put):
         store.exchange(message)
     assert store.models() == []
 
@@ -109,11 +145,12 @@ def test_an_unnamed_run_ends_with_nothing_left(store):
 def test_only_long_silent_unnamed_runs_are_cleared_away(tmp_path):
     date = 0.0
     with LeafStore(tmp_path / "leaves", clock=lambda: date) as store:
-        for robot, model in [("crashed", ""), ("alive", ""), ("named", "drill")]:
-            store.exchange(request(1, robot, model, put=(leaf(1),)))
+        for robot in ("crashed", "alive"):
+            store.exchange(request(1, robot, robot, put=(leaf(1),)))
+        store.exchange(checkpoint(1, robot="named"))
         date = ABANDONED + 1
-        store.exchange(request(2, "alive", ""))
-        store.exchange(request(1, "new", ""))
+        store.exchange(request(2, "alive", "alive"))
+        store.exchange(request(1, "new", "new"))
         assert [m.robot for m in store.models()] == ["alive", "named"]
 
 
@@ -122,11 +159,11 @@ def test_a_full_disk_loses_nothing_and_still_serves(store):
     store._db.execute("PRAGMA max_page_count = 20")  # SQLite then fails as on a full disk.
     big = request(2, put=(leaf(1, 2), leaf(3, size=500_000)), drop=(2,), fetch=(1, 2, 3))
     reply = store.exchange(big)
-    assert not reply.written and "disk is full" in reply.error and "Free some" in reply.error
+    assert not reply.place and "disk is full" in reply.error and "Free some" in reply.error
     assert reply.leaves == (leaf(1), leaf(2))
     store._db.execute("PRAGMA max_page_count = 100000")
     reply = store.exchange(replace(big, sequence=3))
-    assert reply.written and not reply.error and reply.leaves == big.put
+    assert reply.place and not reply.error and reply.leaves == big.put
 
 
 @pytest.mark.parametrize(

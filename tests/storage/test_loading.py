@@ -10,7 +10,7 @@ from gp_control.errors import InputError
 from gp_control.simulation.loop import Scenario
 from gp_control.storage.model_file import read_model
 
-HANGING = {"reference.shape": "hold", "reference.centre": [0.0, 0.0, 0.0, 0.05]}
+HANGING = {"reference.shape": "hold", "reference.centre": [0.0, 0.0, 0.0, 0.15]}
 
 
 def worn(mass, **more):
@@ -58,6 +58,12 @@ def test_its_own_wearer_tracks_as_before(heavy):
     controller, errors = drive(worn(100), 7, heavy[0])
     assert not controller.learner.refusal and len(controller.model) > len(heavy[1].model)
     assert errors[-6000:].std() < 2 * heavy[2][-6000:].std()
+
+
+def test_a_model_that_is_a_little_off_is_only_a_start(heavy):
+    controller, errors = drive(worn(97), 7, heavy[0])
+    assert not controller.learner.refusal and controller.model.first_id > 0
+    assert errors[-3000:].std() < 5 * heavy[2][-6000:].std()
 
 
 def test_the_torque_fades_in_and_certificates_hold_meanwhile(heavy):

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gp_control import LoGGP
+from gp_control.errors import InputError
 from gp_control.storage.leaf_store import LeafStore
 from gp_control.storage.residency import Residency
 from gp_control.storage.settings import StorageSettings
@@ -35,18 +36,27 @@ def features(points):
 
 
 class Rig:
-    """`network()` gives the delays of the copies of a message: none if it is lost."""
+    """`network()` gives the delays of the copies of a message: none if it is lost.
+
+    It stands for the learner too, with a model of two inputs.
+    """
+
+    samples_seen = 0
 
     def __init__(self, folder, **storage):
         self.store = LeafStore(folder / "leaves")
         self.store._db.execute("PRAGMA synchronous = OFF")  # No crashes here, and many commits.
-        self.residency = Residency(StorageSettings(**storage), HORIZON)
         self.model, self.twin = new_model(), new_model()
+        self.residency = Residency(StorageSettings(**storage), HORIZON, self)
         self.network = lambda: [0.0]
         self.requests, self.replies = [], []
         self.noise = np.random.default_rng(0)
         self.time = self.difference = 0.0
         self.most_samples = 0
+
+    @property
+    def learned(self):
+        return self.model
 
     def reachable(self, duration):
         points = path(self.time + np.arange(0, duration + 0.1, 0.05))
@@ -56,7 +66,7 @@ class Rig:
     def run(self, seconds):
         for _ in range(round(seconds / CYCLE)):
             self.time += CYCLE
-            request = self.residency.step(self.time, self.model, self.reachable)
+            request = self.residency.step(self.time)
             if request:
                 self.requests += [(self.time + delay, request) for delay in self.network()]
             for request in self._arrived(self.requests):
@@ -83,6 +93,10 @@ class Rig:
         ours, theirs = (m.predict(points, features(points)) for m in (self.model, self.twin))
         self.difference = max(self.difference, np.abs(np.subtract(ours, theirs)).max())
 
+    @property
+    def away(self):
+        return sum(not leaf.resident for leaf in self.model.leaves)
+
     def sql(self, statement):
         with closing(sqlite3.connect(self.store.path)) as database, database:
             return database.execute(statement).fetchall()
@@ -93,9 +107,7 @@ class Rig:
             assert leaf.resident or stored[leaf.id] == leaf.revision
 
     def recall(self):
-        self.network, self.residency.keep_all = lambda: [0.0], True
-        self.run(3)
-        assert self.residency.away == 0
+        self.residency.recall(self.store.exchange)
         assert all(leaf.resident for leaf in self.model.leaves)
 
 
@@ -109,7 +121,7 @@ def rig(tmp_path):
 def test_leaves_leave_and_return_in_time_and_change_no_prediction(rig):
     rig.run(36)
     residency = rig.residency
-    assert residency.fetches > 50 and residency.stores >= residency.fetches + residency.away
+    assert residency.fetches > 50 and residency.stores >= rig.away
     assert rig.model.resident_samples < 0.5 * rig.twin.resident_samples
     assert (residency.late, residency.lost, residency.problem) == (0, 0, "")
     rig.recall()
@@ -156,13 +168,14 @@ def test_a_leaf_that_changed_on_the_way_is_not_evicted(rig):
     while not sent or rig.model.leaf(sent.id).owned.sum() == LEAF_SIZE:  # A full one would split.
         assert rig.time < 12
         rig.time += CYCLE
-        if request := rig.residency.step(rig.time, rig.model, rig.reachable):
+        if request := rig.residency.step(rig.time):
             rig.residency.receive(rig.store.exchange(request))
         sent = request.put[0] if request and request.put else None
-    point = rig.model.leaf(sent.id).inputs.mean(axis=0)
+    leaf = rig.model.leaf(sent.id)
+    point = 1.05 * leaf.inputs[leaf.owned].mean(axis=0)
     rig.model.add(point, [1.0], features(point))
     assert rig.model.leaf(sent.id).revision > sent.revision
-    rig.residency.step(rig.time, rig.model, rig.reachable)
+    rig.residency.step(rig.time)
     assert rig.model.leaf(sent.id).resident
 
 
@@ -170,9 +183,9 @@ def test_it_recovers_when_the_manager_returns(rig):
     rig.run(12)
     rig.store.close()
     rig.network = list
-    away = rig.residency.away
+    away = rig.away
     rig.run(8)
-    assert rig.residency.away - away <= 1 and rig.residency.late >= away > 0
+    assert rig.away - away <= 1 and rig.residency.late >= away > 0
     assert "not answered" in rig.residency.problem
     rig.store, rig.network = LeafStore(rig.store.path), lambda: [0.0]
     rig.run(1)
@@ -189,7 +202,7 @@ def test_a_full_disk_keeps_leaves_in_memory(rig):
     rig.assert_evicted_leaves_are_stored()
     rig.store._db.execute("PRAGMA max_page_count = 100000")
     rig.run(3)
-    assert rig.residency.away > 3 and rig.residency.problem == ""
+    assert rig.away > 3 and rig.residency.problem == ""
 
 
 @pytest.mark.parametrize("harm", ["DELETE FROM leaves", "UPDATE leaves SET data = zeroblob(99)"])
@@ -229,7 +242,7 @@ def test_replies_for_another_run_are_ignored(rig):
     exchange = rig.store.exchange
     rig.store.exchange = lambda request: exchange(replace(request, run="other"))
     rig.run(9)
-    assert rig.residency.away == 0
+    assert rig.away == 0
 
 
 def test_learning_goes_on_within_a_tight_budget(tmp_path):
@@ -242,19 +255,30 @@ def test_learning_goes_on_within_a_tight_budget(tmp_path):
     assert max(leaf.serials.max() for leaf in rig.model.leaves) > 59 / CYCLE
 
 
-def test_a_named_model_ends_with_exactly_its_leaves_and_an_unnamed_one_with_none(tmp_path):
-    for name in ("", "drill"):
-        rig = Rig(tmp_path, model=name)
-        with rig.store:
-            rig.run(18)
-            rig.store.exchange(rig.residency.finish(rig.model))
-        leaves = {leaf.id: leaf.revision for leaf in rig.model.leaves}
-        assert dict(rig.sql("SELECT id, revision FROM leaves")) == (leaves if name else {})
+def test_a_budget_in_bytes_holds_too(tmp_path):
+    leaf = new_model().leaf_bytes
+    with pytest.raises(InputError, match=f"one leaf takes {leaf}"):
+        Rig(tmp_path, budget_bytes=leaf - 1)
+    rig = Rig(tmp_path, budget=100 * LEAF_SIZE, budget_bytes=6 * leaf + 1)
+    with rig.store:
+        for _ in range(300):
+            rig.run(CYCLE)
+            assert rig.model.resident_bytes <= 6 * leaf
+    assert rig.twin.resident_bytes > 12 * leaf
+
+
+def test_a_leaf_that_came_back_unchanged_is_not_written_again(rig):
+    rig.run(12)
+    rig._learn = lambda: None
+    rig.run(6)
+    stores, fetches = rig.residency.stores, rig.residency.fetches
+    rig.run(6)
+    assert rig.residency.stores == stores and rig.residency.fetches > fetches + 5
 
 
 def test_disabled_it_asks_for_nothing(tmp_path):
     rig = Rig(tmp_path, enabled=False)
     with rig.store:
         rig.run(6)
-        assert rig.residency.finish(rig.model) is None
+        assert rig.residency.finish() is None
     assert rig.sql("SELECT * FROM runs") == []

@@ -3,6 +3,7 @@
 import argparse
 import json
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gp_control.cli.options import add_scenario_options
@@ -19,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--urdf", help="in place of --config: any URDF or xacro, with the arm's errors to scale"
     )
     parser.add_argument("--seed", type=int, help="sets plant.seed and learner.seed")
+    parser.add_argument("--model", type=Path, metavar="FILE", help="a model to start from")
+    parser.add_argument("--save-model", type=Path, metavar="FILE", help="save what is learned")
     parser.add_argument("--json", action="store_true", help="print all figures as JSON")
 
 
@@ -32,8 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
     config = _config(arguments)
     config.build_robot()
     check_writable(arguments.report)
+    files = {"model": arguments.model, "save_model": arguments.save_model}
     with closing(Progress(arguments.laps * config.reference.lap)) as progress:
-        learning = simulate(config, arguments.laps, progress.show)
+        learning = simulate(config, arguments.laps, progress.show, **files)
     summary = write_report(learning, simulate_baseline(config, arguments.laps), arguments.report)
     if arguments.json:
         print(json.dumps(summary.as_dict() | {"report": str(arguments.report)}, indent=2))

@@ -28,6 +28,7 @@ class Learned:
         root: Maps the model's trend weights to the physical parameters of `trend`.
         log_odds: That the URDF is wrong.
         noise_std: The sensors' noise (2, n), if it has been measured.
+        disturbance: The variance (n,) of the torque that the model does not explain.
     """
 
     trend: Trend
@@ -35,6 +36,7 @@ class Learned:
     root: Array
     log_odds: float
     noise_std: Array | None
+    disturbance: Array | float = 0.0
 
     @classmethod
     def from_state(cls, trend: Trend, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -46,7 +48,9 @@ class Learned:
             raise InputError(f"This is not the model of a robot with {n} joints.")
         log_odds = float(checked(arrays, "learner.log_odds", ()))
         model = LoGGP.from_state(_with_features(arrays, trend, root))
-        return cls(trend, model, root, log_odds, arrays.get("learner.noise_std"))
+        known = {"learner.disturbance": np.zeros(n), **arrays}
+        disturbance = checked(known, "learner.disturbance", (n,))
+        return cls(trend, model, root, log_odds, arrays.get("learner.noise_std"), disturbance)
 
     @property
     def trust(self) -> float:
@@ -78,6 +82,7 @@ class Learned:
 
     def _arrays(self) -> Arrays:
         own = {"learner.trend_root": self.root, "learner.log_odds": np.array(self.log_odds)}
+        own["learner.disturbance"] = np.zeros(len(self.trend.robot.joints)) + self.disturbance
         if self.noise_std is not None:
             own["learner.noise_std"] = self.noise_std
         return self._without_features(self.model.state()) | own

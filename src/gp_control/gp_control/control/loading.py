@@ -10,11 +10,13 @@ from gp_control.control.learned import Learned
 from gp_control.control.robot import Robot
 from gp_control.control.sampling import Sample
 from gp_control.control.trend import FRICTION, FRICTION_WIDTHS
+from gp_control.regression.loggp import LoGGP
 
 CHECKED_SAMPLES = 5
 TOLERANCE = 0.04  # Share of a joint's torque scale by which a model may be off.
 LEAST_LEVER = 0.25  # Share of the hand's longest lever at which a load can be weighed.
 FADE = 0.5  # s
+TRIAL_SAMPLES = 12
 
 
 class LoadCheck:
@@ -57,10 +59,29 @@ class LoadCheck:
         if abs(surplus[j]) > allowed[j]:
             self.refusal = (
                 f"The loaded model was refused: its torque on {self._robot.joints[j]} is "
-                f"{abs(surplus[j]):.2g} from what holds the robot, and may be {allowed[j]:.2g} off. "
+                f"{abs(surplus[j]):.2g} from what holds the robot; {allowed[j]:.2g} is allowed. "
                 "It is of another wearer or tool, or the robot was touched."
             )
         return True
+
+
+class Trial:
+    """Finds out whether a model that has passed the check is also as exact as it claims.
+
+    A wearer who has gained two kilograms passes, but would surprise the model for ever.
+    """
+
+    def __init__(self, model: LoGGP) -> None:
+        self._model = model
+        self._surprises: list[bool] = []
+
+    def fails(self, inputs: Array, *, surprised: bool) -> bool:
+        """Take a sample. True once, if most of the first were surprises."""
+        if len(self._surprises) == TRIAL_SAMPLES:
+            return False
+        if all(self._model.leaf(leaf).resident for leaf in self._model.weights(inputs)[0]):
+            self._surprises.append(surprised)
+        return len(self._surprises) == TRIAL_SAMPLES and 2 * sum(self._surprises) > TRIAL_SAMPLES
 
 
 @dataclass(frozen=True)

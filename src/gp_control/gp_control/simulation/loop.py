@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from logging import getLogger
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -14,6 +15,7 @@ from gp_control.config import Config
 from gp_control.control.controller import Controller
 from gp_control.control.signals import Certificate
 from gp_control.errors import InputError
+from gp_control.gazebo.plant import GazeboPlant
 from gp_control.simulation.plant import Plant
 from gp_control.simulation.references import build_reference
 from gp_control.simulation.run import MemoryUse, Run
@@ -46,7 +48,8 @@ class Scenario:
             )
         self.config, self.robot = config, config.build_robot()
         self.reference = build_reference(self.robot, config.reference)
-        self.plant = Plant(self.robot, config.plant, self.reference, rate)
+        setup = self.robot, config.plant, self.reference, rate
+        self.plant = GazeboPlant(*setup, config.gazebo) if config.gazebo.enabled else Plant(*setup)
         times = np.arange(round(laps * lap * rate)) / rate
         targets = self.reference.sample(times)[0].copy()
         name = Path(config.robot.urdf).name.split(".")[0]
@@ -92,14 +95,28 @@ def simulate_baseline(config: Config, laps: float = 5) -> Run:
     return scenario.run
 
 
-def simulate(config: Config, laps: float = 5, progress: ShowProgress | None = None) -> Run:
-    """Learn, certify at `monitor.rate`, and offload leaves, while following the reference."""
+def simulate(
+    config: Config,
+    laps: float = 5,
+    progress: ShowProgress | None = None,
+    *,
+    model: Path | None = None,
+    save_model: Path | None = None,
+) -> Run:
+    """Learn, certify at `monitor.rate`, and offload leaves, while following the reference.
+
+    `model` is a model file to start from, and `save_model` one to write at the end.
+    """
+    if model and config.storage.model:
+        raise InputError("Start from a model file or from storage.model, not from both.")
     scenario = Scenario(config, laps)
     controller = scenario.learning_controller()
+    if model:
+        controller.load(model)
     run = scenario.run
     certify_every = max(1, round(run.rate / config.monitor.rate))
     show_every = round(run.rate * PROGRESS_PERIOD)
-    with _offloading(config, controller) as offload:
+    with _offloading(config, controller, save_model) as offload:
         for tick in scenario.drive(controller.step):
             if tick % certify_every == 0 or controller.withdrawals:
                 now = float(run.times[tick])
@@ -127,7 +144,7 @@ def _certify(controller: "LearningController", run: Run, now: float) -> None:
 
 @contextmanager
 def _offloading(
-    config: Config, controller: "LearningController"
+    config: Config, controller: "LearningController", save_model: Path | None
 ) -> Iterator[Callable[[float], None]]:
     """Open the leaf store, and yield what moves leaves to and from it at a given time."""
     settings = config.storage
@@ -144,6 +161,11 @@ def _offloading(
 
         try:
             yield offload
+            if notice := residency.naming.notice or controller.learner.refusal:
+                getLogger(__name__).warning(notice)
+            if save_model:
+                residency.recall(store.exchange)
+                controller.save(save_model)
         finally:
-            if request := residency.finish():
-                store.exchange(request)
+            if (request := residency.finish()) and (error := store.exchange(request).error):
+                getLogger(__name__).warning(error)

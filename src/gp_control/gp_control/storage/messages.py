@@ -8,7 +8,7 @@ from gp_control.errors import InputError
 
 @dataclass(frozen=True)
 class LeafRecord:
-    """One revision of a leaf, which owns `samples`. `data` is its arrays, like a model file."""
+    """One revision of a leaf, which owns `samples`. `data` is from `encode_leaf`."""
 
     id: int
     revision: int

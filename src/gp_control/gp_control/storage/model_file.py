@@ -5,6 +5,7 @@ Files of every earlier version must stay readable. docs/storage.md specifies the
 
 import json
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
@@ -88,6 +89,22 @@ def encode(arrays: Mapping[str, ArrayLike], robot: Owner = None) -> bytes:
 def decode(data: bytes, origin: str, robot: NominalModel | None = None) -> Arrays:
     """Undo `encode`. `origin` names the data in errors."""
     return _read(BytesIO(data), origin, robot)
+
+
+def encode_leaf(arrays: Arrays) -> bytes:
+    """A leaf's arrays as one `.npy` record, in a zlib stream for its checksum."""
+    fields = [(name, array.dtype, array.shape) for name, array in arrays.items()]
+    write_array(buffer := BytesIO(), np.array(tuple(arrays.values()), fields), allow_pickle=False)
+    return zlib.compress(buffer.getbuffer(), level=0)
+
+
+def decode_leaf(data: bytes) -> Arrays:
+    """Undo `encode_leaf`."""
+    try:
+        record = read_array(BytesIO(zlib.decompress(data)), allow_pickle=False)
+    except (zlib.error, ValueError) as error:
+        raise FileError(f"A stored leaf is corrupt ({error}).") from error
+    return {name: record[name] for name in record.dtype.names or ()}
 
 
 def identity(source: bytes | Path, origin: str) -> Identity | None:

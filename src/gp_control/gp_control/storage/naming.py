@@ -50,6 +50,12 @@ class Naming:
         """Whether a stored model is on its way, or waits to be checked against the robot."""
         return bool(self.wanted or self._offer or self.resumes)
 
+    @property
+    def reloading(self) -> bool:
+        """Whether a checkpoint now would outdate the model that is being loaded."""
+        offered = self._offer.name if self._offer else ""
+        return bool(self.resumes) or self.name in (self.wanted, offered)
+
     def load(self, name: str) -> None:
         """Go on with a stored model, if it fits the robot."""
         check_name("The model", name)
@@ -67,6 +73,7 @@ class Naming:
         model = learner.model
         if offer and model is offer.candidate.model and model.first_id == offer.first_id:
             self.save(offer.name)
+            self.saving = False
             self._given, self.resumes, self.saved, self._offer = offer.name, offer.version, "", None
             return
         if replaced:
@@ -81,7 +88,8 @@ class Naming:
     def take(self, request: Request, reply: Reply) -> None:
         """Act on the answer to a request."""
         if reply.place:
-            self.resumes = 0
+            if request.resumes == self.resumes != 0:
+                self.saved, self.resumes = self.saved or self._given, 0
             if request.name:
                 self._confirm(request.name)
         elif reply.refused and request.resumes:

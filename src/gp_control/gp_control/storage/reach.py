@@ -60,11 +60,6 @@ class Reach:
             if leaf not in keep and (crowded or now - last >= self._margin)
         ]
 
-    def is_tight(self) -> bool:
-        """Whether memory is so full that splitting is about to stop."""
-        limit = self._model.leaf_limit
-        return limit is not None and len(self._model.resident_ids()) >= limit - 2
-
 
 def check_budget(settings: StorageSettings, learner: Learner) -> None:
     """Refuse a budget that cannot be kept."""

@@ -1,14 +1,14 @@
 """Moves leaves between the learner's memory and the store, and saves a named model as it grows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import inf
+from sys import maxsize
 
-from gp_control.errors import GpControlError
+from gp_control.errors import FileError, GpControlError
 from gp_control.storage.link import PATIENCE, Link, Sent
 from gp_control.storage.messages import LeafRecord, Reply, Request
-from gp_control.storage.model_file import decode, encode
+from gp_control.storage.model_file import decode_leaf, encode, encode_leaf
 from gp_control.storage.naming import Naming
 from gp_control.storage.protocols import Learner
 from gp_control.storage.reach import Reach, check_budget
@@ -16,6 +16,8 @@ from gp_control.storage.settings import StorageSettings
 
 BATCH = 8
 """Leaves that a request moves each way. It bounds the message and the work of a step."""
+OUTLINE_RATE = 100_000
+"""Bytes a second for outlines. They grow with the tree, so a large model is saved less often."""
 LOADING = "A stored model is being loaded. Its check needs a pose in which the load has a lever."
 
 
@@ -23,8 +25,8 @@ class Residency:
     """Keeps in memory the leaves that the tube reaches within `horizon + margin + lead` seconds.
 
     The lead follows the measured delay and bandwidth. A leaf is evicted only on the store's word
-    that the revision in memory is on disk; for a named model, in a checkpoint. Nothing here waits
-    or does I/O: the caller carries each request to a `LeafStore` and hands back what replies come.
+    that the revision in memory is on disk. Nothing here waits or does I/O: the caller carries each
+    request to a `LeafStore` and hands back whatever replies arrive.
 
     Args:
         settings: Names, margin and budget.
@@ -45,6 +47,7 @@ class Residency:
         self.stores = self.fetches = self.late = self.lost = self._generation = 0
         self._link = Link()
         self._active = settings.enabled
+        self._overdue: set[int] = set()
         check_budget(settings, learner)
         if self._active:
             self._begin()
@@ -57,7 +60,7 @@ class Residency:
     @property
     def problem(self) -> str:
         """What the user should know, or an empty string."""
-        if self._link.problem or not self._active:
+        if self._link.problem:
             return self._link.problem
         if self._overdue:
             return f"{len(self._overdue)} needed leaves are late or do not fit the budget."
@@ -103,6 +106,21 @@ class Residency:
         put = self._changed(self._model.resident_ids()) if named else []
         return replace(self._request(put, [], checkpoint=named), final=True)
 
+    def recall(self, exchange: Callable[[Request], Reply]) -> None:
+        """Fetch every leaf now, whatever the budget, as for saving a model file. It waits."""
+        if not self._active:
+            return
+        self._catch_up()
+        capacity, self._reach.capacity = self._reach.capacity, maxsize
+        try:
+            while fetch := list(self._away)[:BATCH]:
+                self.receive(reply := exchange(self._request([], fetch, checkpoint=False)))
+                self._catch_up()
+                if fetch[0] in self._away:
+                    raise FileError(reply.error or "The leaf store does not answer.")
+        finally:
+            self._reach.capacity = capacity
+
     def _begin(self) -> None:
         """Start afresh with the learner's present model."""
         model = self._model = self._learner.model
@@ -110,14 +128,14 @@ class Residency:
         self._first_id, self._place, self._behind = model.first_id, 0, 0
         self._generation += 1
         self._link.abandon()
-        self._next_put, self._saved_at = 0.0, -inf
-        self._saved_samples = self._sent_samples = -1
+        self._next_put, self._next_checkpoint = 0.0, self._link.now + self.settings.checkpoint
+        self._saved_samples, self._sent_checkpoint = -1, (-1, 0.0)
         # Evicted leaves, and the revision that the store has.
         self._away = {leaf.id: leaf.revision for leaf in model.leaves if not leaf.resident}
         self._stored: dict[int, int] = {}  # The same for resident leaves.
-        self._pending: dict[int, int] = {}  # Those in no checkpoint yet, and their request.
+        self._fresh: set[int] = set()  # Leaves stored since the last checkpoint.
         self._copied: set[int] = set()  # Leaves not evicted, of which the store may have a copy.
-        self._overdue: set[int] = set()
+        self._overdue = set()
 
     def _catch_up(self) -> None:
         model = self._learner.model
@@ -144,30 +162,23 @@ class Residency:
 
     def _evict(self, spare: list[int]) -> list[int]:
         """Evict those that are safe in the store, and return the others."""
-        changed = self._changed(spare)
-        waiting = self._pending if self.naming.name else {}
-        unsaved = [leaf for leaf in spare if leaf in changed or leaf in waiting]
+        unsaved = self._changed(spare)
         if self._link.answering:
             for leaf in set(spare).difference(unsaved):
                 self._model.evict(leaf)
                 self._away[leaf] = self._stored.pop(leaf)
-                self._pending.pop(leaf, None)
                 self._copied.discard(leaf)
         return unsaved
 
     def _to_put(self, unsaved: list[int]) -> tuple[list[int], bool]:
         """The leaves to send, and whether they complete a checkpoint."""
         naming = self.naming
-        if not naming.name:
+        learned = self._learner.samples_seen != self._saved_samples
+        due = naming.saving or (learned and self._link.now >= self._next_checkpoint)
+        if not (naming.name and due) or naming.reloading:
             return unsaved[:BATCH], False
-        learned = self._learner.samples_seen != self._saved_samples or unsaved
-        due = learned and self._link.now >= self._saved_at + self.settings.checkpoint
-        if naming.wanted or naming.resumes:  # A checkpoint would outdate the model being loaded.
-            return [], False
-        if not (due or naming.saving or (unsaved and self._reach.is_tight())):
-            return [], False
         changed = self._changed(self._model.resident_ids())
-        unsent = [leaf for leaf in changed if leaf not in self._pending]
+        unsent = [leaf for leaf in changed if leaf not in self._fresh]
         return (unsent[:BATCH], False) if len(unsent) > BATCH else (changed, True)
 
     def _take_written(self, sent: Sent, place: int) -> None:
@@ -177,15 +188,15 @@ class Residency:
         self.stores += len(sent.put)
         for leaf, revision in sent.put.items():
             if leaf in self._copied and revision >= self._stored.get(leaf, 0):
-                self._stored[leaf], self._pending[leaf] = revision, sent.request.sequence
+                self._stored[leaf] = revision
+                self._fresh.add(leaf)
         if sent.request.name:
-            last = sent.request.sequence
-            self._pending = {leaf: put for leaf, put in self._pending.items() if put > last}
-            self._saved_at, self._saved_samples = sent.time, self._sent_samples
+            self._fresh.clear()
+            self._saved_samples, interval = self._sent_checkpoint
+            self._next_checkpoint = sent.time + interval
         for leaf in sent.request.drop:
             self._copied.discard(leaf)
             self._stored.pop(leaf, None)
-            self._pending.pop(leaf, None)
 
     def _take_fetched(self, sent: Sent, reply: Reply) -> None:
         records = {(record.id, record.revision): record for record in reply.leaves}
@@ -193,7 +204,7 @@ class Residency:
             if self._away.get(leaf) != revision or not self._room():
                 continue
             with suppress(KeyError, GpControlError):
-                self._learner.learned.restore(leaf, decode(records[leaf, revision].data, "A leaf"))
+                self._learner.learned.restore(leaf, decode_leaf(records[leaf, revision].data))
                 self._stored[leaf] = revision
             if leaf in self._stored:
                 self.fetches += 1
@@ -230,7 +241,8 @@ class Residency:
         if checkpoint:
             outline = encode(learner.learned.outline(), learner.robot)
             request = replace(request, outline=outline, name=naming.name, replace=naming.replace)
-            self._sent_samples = learner.samples_seen
+            interval = max(self.settings.checkpoint, len(outline) / OUTLINE_RATE)
+            self._sent_checkpoint = learner.samples_seen, interval
         if put or checkpoint:
             self._next_put = link.now + PATIENCE  # Until the store acknowledges these.
         link.send(request, {leaf: self._away[leaf] for leaf in fetch})
@@ -238,4 +250,4 @@ class Residency:
 
     def _record(self, id: int) -> LeafRecord:
         leaf, arrays = self._model.leaf(id), self._learner.learned.export_leaf(id)
-        return LeafRecord(int(id), int(leaf.revision), int(leaf.owned.sum()), encode(arrays))
+        return LeafRecord(int(id), int(leaf.revision), int(leaf.owned.sum()), encode_leaf(arrays))

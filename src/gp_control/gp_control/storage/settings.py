@@ -24,7 +24,7 @@ class StorageSettings(Group):
         "", "Name of the wearer or tool, to resume and to save under. Empty: nothing is kept."
     )
     checkpoint: float = parameter(
-        5.0, "Time between saves of a named model.", unit="s", low=0.1, high=3600.0
+        5.0, "Least time between saves of a named model.", unit="s", low=0.1, high=3600.0
     )
     margin: float = parameter(
         0.2, "Time that a leaf is fetched early and kept late.", unit="s", low=0.1, high=60.0

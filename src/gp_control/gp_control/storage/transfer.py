@@ -9,7 +9,16 @@ import numpy as np
 from gp_control.errors import FileError
 from gp_control.storage.leaf_store import LeafStore
 from gp_control.storage.messages import LeafRecord
-from gp_control.storage.model_file import Arrays, decode, encode, identity, read_model, write_model
+from gp_control.storage.model_file import (
+    Arrays,
+    decode,
+    decode_leaf,
+    encode,
+    encode_leaf,
+    identity,
+    read_model,
+    write_model,
+)
 
 _NO_SPLIT = -1
 _LEAVES = "leaves."
@@ -35,7 +44,7 @@ def export_model(store: LeafStore, robot: str, name: str, path: Path) -> None:
         record = stored.get(first_id + index)
         if record is None or record.revision != arrays["tree.revision"][index]:
             raise FileError(f"The store has lost a leaf of {name}. Resume the model to mend it.")
-        leaves.append(decode(record.data, f"A leaf of {name}"))
+        leaves.append(decode_leaf(record.data))
     for field in _fields(arrays):
         join = np.stack if field == "centre" else np.concatenate
         arrays[_LEAVES + field] = join([leaf[field] for leaf in leaves])
@@ -55,7 +64,7 @@ def _records(arrays: Arrays) -> Iterator[LeafRecord]:
         rows = dict.fromkeys(fields, slice(start, start + size)) | {"centre": number}
         leaf = {field: arrays[_LEAVES + field][rows[field]] for field in fields}
         leaf["identity"] = np.array([first_id + index, revision])
-        yield LeafRecord(first_id + index, revision, owned, encode(leaf))
+        yield LeafRecord(first_id + index, revision, owned, encode_leaf(leaf))
         start += size
 
 

@@ -1,0 +1,6 @@
+"""Some of these tests are short runs of the storage benchmarks."""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
