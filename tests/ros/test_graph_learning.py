@@ -6,8 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from gp_control_msgs.srv import Certify, ListModels
+from diagnostic_msgs.msg import KeyValue
+from gp_control_msgs.srv import Certify, DeleteModel, ListModels, LoadModel, SaveModel
 from ros_probe import probed
+from std_srvs.srv import SetBool, Trigger
 from visualization_msgs.msg import Marker
 
 from gp_control.config import Config
@@ -17,7 +19,7 @@ from gp_control_ros import topics
 from gp_control_ros.experiment import BASELINE, record
 from gp_control_ros.gp_learner import PLAN_MARGIN
 from gp_control_ros.graph import simulation
-from gp_control_ros.node import OK
+from gp_control_ros.node import OK, WARN
 from gp_control_ros.recording import load_recording
 
 FIVE_LAPS = {"simulator.laps": "5", "simulator.lockstep": "true"}
@@ -174,3 +176,27 @@ def test_the_markers_show_the_tube_ahead_of_the_hand(graph):
 def test_diagnostics_say_that_all_is_well(graph):
     assert graph.probe.until_health("controller", OK)["learned torque"] == "plan"
     assert float(graph.probe.until_health("bound_monitor", OK)["radius of joint7"]) < 0.02
+
+
+def test_models_are_saved_and_deleted_by_name_while_no_steps_come(graph):
+    """It resets the learner, so it comes last."""
+    call, health = graph.probe.call, graph.probe.health
+    assert "not a path" in call(SaveModel, topics.SAVE_MODEL, name="../drill").message
+    assert call(SetBool, topics.PAUSE_LEARNING, data=True).success
+    assert call(SaveModel, topics.SAVE_MODEL, name="drill").success
+    graph.probe.until(
+        lambda: KeyValue(key="saved_as", value="drill") in health["gp_learner"].values
+    )
+    graph.probe.until_health("gp_learner", OK, "Learning is off")
+    (model,) = call(ListModels, topics.LIST_MODELS).models
+    assert model.model == "drill"
+    assert model.samples >= graph.recording.memory[-1].samples_kept
+    assert "in use" in call(DeleteModel, topics.DELETE_MODEL, name="drill").message
+
+    assert call(Trigger, topics.RESET_MODEL).success
+    graph.probe.until_health("gp_learner", WARN, "drill stays as it was")
+    assert call(LoadModel, topics.LOAD_MODEL, name="saw").success
+    graph.probe.until_health("gp_learner", WARN, "no stored model saw")
+    assert model in call(ListModels, topics.LIST_MODELS).models
+    assert call(DeleteModel, topics.DELETE_MODEL, name="drill").success
+    assert model not in call(ListModels, topics.LIST_MODELS).models

@@ -1,4 +1,4 @@
-# What one run has in the leaf store.
+# A model in the leaf store, as at its last checkpoint.
 
 string robot
 string model            # Empty for an unnamed run.

@@ -1,7 +1,7 @@
 """The data manager node: the SQLite leaf store behind services. It needs no robot model."""
 
 from gp_control_msgs.msg import StoredModel
-from gp_control_msgs.srv import Exchange, ListModels
+from gp_control_msgs.srv import DeleteModel, Exchange, ListModels
 from rclpy.executors import Executor
 from rclpy.task import Future
 
@@ -27,6 +27,7 @@ class DataManagerNode(ReportingNode):
         self._error = ""
         self.create_service(Exchange, topics.EXCHANGE, self._on_exchange)
         self.create_service(ListModels, topics.LIST_MODELS, self._on_list)
+        self.serve(DeleteModel, topics.DELETE_MODEL, self._delete)
 
     def run(self, executor: Executor) -> None:
         with self._store:
@@ -43,10 +44,15 @@ class DataManagerNode(ReportingNode):
 
     def _on_exchange(self, request: Exchange.Request, _: Exchange.Response) -> Exchange.Response:
         reply = self._store.exchange(from_message(Request, request))
-        self._stored += reply.written * len(request.put)
+        self._stored += bool(reply.place) * len(request.put)
         self._fetched += len(reply.leaves)
-        self._error = reply.error
+        self._error = "" if reply.refused else reply.error
         return to_message(reply, Exchange.Response)
+
+    def _delete(self, request: DeleteModel.Request) -> str:
+        robot = request.robot or self.config.storage.robot
+        self._store.delete(robot, request.name)
+        return f"Deleted {robot}/{request.name}."
 
     def _on_list(self, _: ListModels.Request, response: ListModels.Response) -> ListModels.Response:
         try:

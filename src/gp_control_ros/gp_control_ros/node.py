@@ -79,6 +79,17 @@ class BaseNode(Node):
 
         self.create_subscription(topic.message_type, topic.name, receive, topic.qos, **options)
 
+    def serve(self, service_type: Any, name: str, action: Callable[[Any], str]) -> None:
+        """Offer a service that answers with `success`, and what `action` returns or raises."""
+
+        def answer(request: Any, _: Any) -> Any:
+            try:
+                return service_type.Response(success=True, message=action(request))
+            except GpControlError as error:
+                return service_type.Response(success=False, message=str(error))
+
+        self.create_service(service_type, name, answer)
+
     def refuse(self, topic: Topic, error: GpControlError) -> None:
         """Say why a message was skipped."""
         self.get_logger().warning(

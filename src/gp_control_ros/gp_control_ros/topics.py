@@ -48,6 +48,7 @@ MODEL_ERROR = Topic("gp_learner/model_error", msg.ModelError, _EVERY, signals.Mo
 MEMORY = Topic("gp_learner/memory", msg.MemoryUse, _EVERY)
 CERTIFICATE = Topic("bound_monitor/certificate", msg.Certificate, _EVERY)
 MARKERS = Topic("bound_monitor/markers", MarkerArray, _NEWEST)
+SCENE = Topic("viewer/markers", MarkerArray, _NEWEST)
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, QoSProfile(depth=10))
 
 ENABLE = "controller/enable"
@@ -55,6 +56,11 @@ STOP = "controller/stop"
 CERTIFY = "bound_monitor/certify"
 EXCHANGE = "data_manager/exchange"
 LIST_MODELS = "data_manager/list_models"
+DELETE_MODEL = "data_manager/delete_model"
+SAVE_MODEL = "gp_learner/save_model"
+LOAD_MODEL = "gp_learner/load_model"
+RESET_MODEL = "gp_learner/reset_model"
+PAUSE_LEARNING = "gp_learner/pause_learning"
 
 
 def progress(node: str) -> Topic:
