@@ -155,6 +155,13 @@ def test_a_fleet_without_its_leader_stops_instead_of_coasting(models):
     assert run.states[-1] == pytest.approx(np.tile([np.sin(0.34), 0], (4, 1)), abs=0.02)
 
 
+@pytest.mark.parametrize("rate", [20, 100])
+def test_states_that_come_slower_than_configured_do_not_make_it_unstable(models, rate):
+    times = np.arange(3 * rate) / rate
+    run = simulate(fleet(models, SETTINGS), unknown, leader, times)
+    assert run.tracking_error(leader).max() < 0.03 * SETTINGS.rate / rate
+
+
 def test_known_dynamics_are_cancelled(models):
     alone = FleetSettings(size=1, leader_links=(0,))
     plain = Agent(0, models[0], alone)

@@ -58,6 +58,8 @@ class ConsensusNode(ReportingNode):
             return Health(ERROR, "No news of the leader: holding this position.", values)
         if silent := ", ".join(self._names[source] for source in agent.silent):
             return Health(WARN, f"Going on without {silent}.", values)
+        if agent.softening < 0.9:
+            return Health(WARN, "States come slower than fleet.rate: the gains are cut.", values)
         return Health(OK, "Following the leader.", values)
 
     def _on_news(self, source: int, message: Gossip | Motion) -> None:

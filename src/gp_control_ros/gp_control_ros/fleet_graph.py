@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gp_control_ros.graph import Graph, Process, ros_arguments
+from gp_control_ros.graph import Graph, Process, is_on, ros_arguments
 
 AGENT = "agent_"
 """An agent's node is named this, and then its number."""
@@ -10,8 +10,9 @@ AGENT = "agent_"
 
 def fleet(parameters: Mapping[str, str]) -> Graph:
     """The fleet's simulator, and `fleet.size` consensus nodes. The fleet outlives any of those."""
-    # Equal real-time priorities would let a starting or busy agent hold up the others.
-    given = {"fleet.size": "4", "nodes.realtime_priority": "0", **parameters}
+    given = {"fleet.size": "4", **parameters}
+    if is_on(given, "simulator.lockstep"):
+        given.setdefault("nodes.realtime_priority", "0")
     try:
         size = int(float(given["fleet.size"]))
     except (ValueError, OverflowError):

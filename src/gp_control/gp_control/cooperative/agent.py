@@ -52,6 +52,7 @@ class Agent:
     Attributes:
         sources: Its neighbours, and `LEADER` if it hears the leader.
         silent: Those of them that it has not heard within the timeout.
+        softening: The factor on its gains, below 1 while states come too slowly for them.
         gossip: What to send to each neighbour after a step.
     """
 
@@ -86,6 +87,7 @@ class Agent:
         self._started = self._leader_time = self.time = -inf
         self._anchor: Array | None = None
         self.silent: list[int] = []
+        self.softening = 1.0
         self.gossip: dict[int, Gossip] = {}
 
     @property
@@ -119,10 +121,12 @@ class Agent:
         share = to_share(*self.model.predict(state))[0]
         if self.time == -inf:
             self._started = time
+        else:
+            self.softening = min(1.0, RATE_MARGIN * self._period / (time - self.time))
         self.time = time
         self._read_inboxes()
         prediction = float(pooled_mean(self._consensus.update(share), share))
-        drive = float(self.law.gains @ self._disagreement(state))
+        drive = self.softening * float(self.law.gains @ self._disagreement(state))
         self.gossip = {
             i: Gossip(time, state, drive, offer, i not in self.silent, self._leader_time)
             for i, offer in self._consensus.offers.items()
