@@ -155,6 +155,22 @@ def test_one_bandwidth_a_joint_is_certified(loop, two_link_config):
     assert largest_share(certificate, run, run.run(1.0)) < 1
 
 
+def test_random_torque_is_allowed_for_once_it_is_known(loop, two_link_config, trained):
+    run, random = loop(two_link_config), np.random.default_rng(0)
+
+    def shaken():
+        run.plant.external_torque[:] = random.normal(0, [0.2, 0.05])
+        return run.run(0.02)
+
+    for _ in range(900):
+        shaken()
+    certificate = run.controller.certify()
+    assert certificate.valid, certificate.reason
+    assert max(largest_share(certificate, run, shaken()) for _ in range(50)) < 1
+    quiet = trained.controller.certify()
+    assert np.median(certificate.position_radius) > 3 * np.median(quiet.position_radius)
+
+
 def test_a_torque_other_than_the_certified_one_ends_it(loop, two_link_config):
     run = loop(two_link_config, learning=False)
     controller, learner, monitor = run.controller, Learner(run.robot), Monitor(run.robot)

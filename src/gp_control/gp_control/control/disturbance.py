@@ -11,12 +11,14 @@ LARGEST_SHARE = 0.05  # of a joint's torque scale
 
 
 @njit(cache=True)
-def _adapt(level: Array, bounds: Array, misses: Array, variance: Array, touched: bool) -> None:
+def _adapt(
+    level: Array, bounds: Array, misses: Array, variance: Array, quiet: Array, touched: bool
+) -> None:
     for j in range(len(level)):
         squared = misses[0, j] ** 2
         if touched:
             squared = (misses[0, j] - 2 * misses[1, j] + misses[2, j]) ** 2 / 6
-        level[j] += PACE * (min(squared, LARGEST_STEP * variance[j]) - variance[j])
+        level[j] += PACE * (min(squared / variance[j], LARGEST_STEP) - 1) * (level[j] + quiet[j])
         level[j] = min(max(level[j], bounds[0, j]), bounds[1, j])
         misses[2, j], misses[1, j] = misses[1, j], misses[0, j]
 
@@ -37,11 +39,12 @@ class Disturbance:
         self._misses = np.zeros((3, len(least)))
         self.variance = self._bounds[0].copy()
 
-    def observe(self, miss: Array, variance: Array, *, touched: bool) -> None:
+    def observe(self, miss: Array, variance: Array, quiet: Array, *, touched: bool) -> None:
         """Take a prediction's error (n,) and its predicted variance, this one included.
 
+        The level moves in proportion to itself plus `quiet`, the variance of the sensors' noise.
         While the robot is `touched` only second differences count, so that a steady or steadily
         growing contact is not taken for noise.
         """
         self._misses[0] = miss
-        _adapt(self.variance, self._bounds, self._misses, variance, touched)
+        _adapt(self.variance, self._bounds, self._misses, variance, quiet, touched)

@@ -162,7 +162,8 @@ class Learner:
             self.innovations = (observation.residual - mean) / self.innovation_std
             self._test.observe(self.innovations)
             miss, touched = observation.residual - mean, self._changes.touched
-            self._disturbance.observe(miss, variance, touched=touched)
+            quiet = self._sampler.quiet_variance + self._noise_floor
+            self._disturbance.observe(miss, variance, quiet, touched=touched)
             if self.enabled:
                 yield
                 self._learn(observation, variance)
