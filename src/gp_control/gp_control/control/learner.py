@@ -33,6 +33,7 @@ from gp_control.control.trend import OFFSET, Trend
 from gp_control.regression.loggp import LoGGP
 
 REVISION_SLACK = 0.5  # Standard deviations by which a certified torque may still move.
+FREE_SLACK = 3.0  # The same where the model is not well known, so that it learns at full speed.
 OUTLIER = 5.0  # Standard deviations. A sample further out is given less weight.
 FALSE_ALARMS = 1e-3  # an hour
 CONVINCED = 30.0  # Log odds that the URDF is wrong, at which the question is closed.
@@ -189,7 +190,9 @@ class Learner:
         noise = self._sampler.quiet_variance + self._noise_floor + self._disturbance.variance
         mean, covariance, slope = self._planner.posterior(span, WELL_KNOWN * noise)
         spread = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
-        plan, lower, upper = self._issue(span, REVISION_SLACK * self.enabled * spread)
+        unknown = (spread**2 / noise).mean(axis=1, keepdims=True) > WELL_KNOWN
+        slack = np.where(unknown, FREE_SLACK, REVISION_SLACK) * self.enabled * spread
+        plan, lower, upper = self._issue(span, slack)
         ids = plan.reference_id, plan.model_id, plan.plan_id
         slopes = self._prior.slope_range(slope, spread)
         known = mean, covariance + self._unexplained(self.learned), plan.trend, slopes
