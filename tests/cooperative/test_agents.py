@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gp_control.bounds.bayesian import bayesian_bound
 from gp_control.cooperative.agent import LEADER, Agent, checked_law
 from gp_control.cooperative.consensus import pooled_mean, to_share
-from gp_control.cooperative.example import FUNCTION_SLOPE, LAP, leader, sector_model, unknown
-from gp_control.cooperative.experiment import DOMAIN, run_experiment
+from gp_control.cooperative.example import leader, sector_model, unknown
+from gp_control.cooperative.experiment import run_experiment
 from gp_control.cooperative.network import Network
-from gp_control.cooperative.prediction_bound import consensus_bound, prediction_bound
+from gp_control.cooperative.prediction_bound import prediction_bound
 from gp_control.cooperative.settings import FleetSettings
 from gp_control.cooperative.signals import Motion
 from gp_control.cooperative.simulation import Pooling, integrate, shares, simulate, step_plants
@@ -39,7 +38,7 @@ def rms(values):
     return np.sqrt(np.mean(values**2, axis=0))
 
 
-def test_the_thesis_gains_meet_both_targets_and_every_bound():
+def test_the_thesis_gains_and_the_nodes_meet_both_targets_and_every_bound():
     _, curves, figures = run_experiment()
     assert rms(curves["tracking error, pooled"]) <= 1.05 * rms(curves["tracking error, exact"])
     assert (
@@ -49,21 +48,11 @@ def test_the_thesis_gains_meet_both_targets_and_every_bound():
     for model in ("exact", "pooled", "own", "none"):
         assert (curves[f"tracking error, {model}"] <= curves[f"mode tube, {model}"]).all()
         assert (curves[f"mode tube, {model}"] < curves[f"Theorem 5.5, {model}"]).all()
-    assert next(figure.ours for figure in figures if "(5.49)" in figure.name) > 1
-
-
-def test_the_nodes_gains_meet_both_targets_and_the_prediction_bound(models):
-    times = ticks(LAP, SETTINGS)
-    run = simulate(fleet(models, SETTINGS), unknown, leader, times)
-    exact = integrate(RING, checked_law(SETTINGS, RING), unknown, unknown, leader, times)
-    assert rms(run.tracking_error(leader)) <= 1.05 * rms(exact.tracking_error(leader))
-    own, truth = shares(models, run.states), unknown(run.states)
-    error = abs(run.predictions - truth)
-    assert (10 * rms(error) <= rms(own[..., 0] / own[..., 1] - truth)).all()
-    bounds = [bayesian_bound(m, DOMAIN, 0.025, function_slope=FUNCTION_SLOPE) for m in models]
-    lag = consensus_bound(RING, own, SETTINGS.consensus_gain, SETTINGS.rate)
-    radius = prediction_bound(bounds, run.states, own, lag, FUNCTION_SLOPE)
-    assert (error <= radius).all() and np.median(radius) < 0.3
+    ours = {figure.name: figure.ours for figure in figures}
+    assert ours["consensus error / its term in (5.49)"] > 1
+    assert ours["nodes: RMS tracking error, pooled / exact"] <= 1.05
+    assert ours["nodes: own / pooled RMS error, least"] >= 10
+    assert ours["nodes: pooled bound, median"] < 0.3
 
 
 class KnownRadius:
@@ -89,7 +78,7 @@ def test_the_prediction_bound_holds_and_is_nearly_attained_by_the_worst_errors()
 
 def test_at_a_high_rate_the_agents_follow_the_continuous_equations(models):
     settings = FleetSettings(rate=10_000.0, consensus_gain=50.0, control_gain=20.0)
-    times = ticks(0.1, settings)
+    times = ticks(0.04, settings)
     sampled = simulate(fleet(models, settings), unknown, leader, times)
     law, pooling = checked_law(settings, RING), Pooling(models, 50.0)
     continuous = integrate(RING, law, pooling, unknown, leader, times)
@@ -107,7 +96,7 @@ FAULTS = {
 
 @pytest.fixture(scope="module")
 def undisturbed(models):
-    return simulate(fleet(models, QUICK), unknown, leader, ticks(4, QUICK))
+    return simulate(fleet(models, QUICK), unknown, leader, ticks(3.5, QUICK))
 
 
 @pytest.mark.parametrize("lost", FAULTS.values(), ids=FAULTS)

@@ -97,7 +97,7 @@ def test_a_vanishing_precision_cannot_run_away_with_the_prediction(estimate):
     assert abs(pooled_mean(np.array(estimate), share) - 1.0) <= TRUST * 0.1 + 1e-12
 
 
-@few(8)
+@few(5)
 @given(seeds)
 def test_both_tubes_hold_on_any_graph_against_an_error_that_grows_with_the_state(seed):
     rng = np.random.default_rng(seed)

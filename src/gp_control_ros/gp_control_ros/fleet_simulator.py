@@ -73,7 +73,7 @@ class FleetSimulatorNode(BaseNode):
         if tick > 1:
             self.get_logger().info(
                 f"The fleet's RMS tracking error was {np.sqrt(squares / tick):.4f}. "
-                f"In {late} of {tick} steps a command was late."
+                f"In {late} of {tick} steps a command was late or missing."
             )
 
     def _ask(self, executor: Executor, time: float, patience: float) -> bool:

@@ -10,12 +10,13 @@ from gp_control.bounds.bayesian import bayesian_bound
 from gp_control.bounds.domain import Box
 from gp_control.bounds.error_bound import ErrorBound
 from gp_control.bounds.tracking import ErrorProfile
+from gp_control.cooperative.agent import Agent
 from gp_control.cooperative.example import FUNCTION_SLOPE, LAP, leader, sector_model, unknown
 from gp_control.cooperative.law import FollowerLaw
 from gp_control.cooperative.network import Network
 from gp_control.cooperative.prediction_bound import consensus_bound, prediction_bound
 from gp_control.cooperative.settings import FleetSettings
-from gp_control.cooperative.simulation import Field, FleetRun, Pooling, integrate, shares
+from gp_control.cooperative.simulation import Field, FleetRun, Pooling, integrate, shares, simulate
 from gp_control.cooperative.tubes import lyapunov_tube, mode_tube
 from gp_control.errors import GpControlError
 from gp_control.regression.loggp import LoGGP
@@ -54,6 +55,7 @@ def run_experiment(seed: int = 0, duration: float = LAP) -> Experiment:
     result = Experiment(times, {}, [])
     _predict(fleet, result)
     _track(fleet, result)
+    _sample(fleet, result)
     return result
 
 
@@ -177,3 +179,25 @@ def _track(fleet: _Fleet, result: Experiment, gain: float = 50_000.0) -> None:
     for kind, (thesis, note) in notes.items():
         ratio = curves[f"{kind}, pooled"][settled].max() / curves["tracking error, pooled"].max()
         result.figures.append(Figure(f"{kind} / largest error, pooled", thesis, ratio, note))
+
+
+def _sample(fleet: _Fleet, result: Experiment) -> None:
+    """The same task as the nodes do it: in steps, at their default rate and gains."""
+    settings, network = FleetSettings(), fleet.network
+    times = np.arange(0.0, fleet.times[-1], 1 / settings.rate)
+    agents = [Agent(index, model, settings) for index, model in enumerate(fleet.models)]
+    run = simulate(agents, unknown, leader, times)
+    exact = integrate(network, agents[0].law, unknown, unknown, leader, times)
+    own, truth = shares(fleet.models, run.states), unknown(run.states)
+    lag = consensus_bound(network, own, settings.consensus_gain, settings.rate)
+    error = abs(run.predictions - truth)
+    radii = prediction_bound(fleet.bounds, run.states, own, lag, FUNCTION_SLOPE)
+    _held("sampled prediction's bound", error, radii)
+    tracking = _rms(run.tracking_error(leader))
+    values = {
+        "RMS tracking error": tracking,
+        "RMS tracking error, pooled / exact": tracking / _rms(exact.tracking_error(leader)),
+        "own / pooled RMS error, least": min(_rms(own[..., 0] / own[..., 1] - truth) / _rms(error)),
+        "pooled bound, median": np.median(radii),
+    }
+    result.figures.extend(Figure(f"nodes: {name}", "not run", x) for name, x in values.items())
