@@ -96,7 +96,7 @@ FAULTS = {
 
 @pytest.fixture(scope="module")
 def undisturbed(models):
-    return simulate(fleet(models, QUICK), unknown, leader, ticks(3.5, QUICK))
+    return simulate(fleet(models, QUICK), unknown, leader, ticks(4, QUICK))
 
 
 @pytest.mark.parametrize("lost", FAULTS.values(), ids=FAULTS)
