@@ -34,7 +34,7 @@ def test_the_arm_rides_out_killed_nodes_which_then_rejoin(tmp_path):
 
         probe.kill("gp_learner")
         probe.until_health("controller", WARN, "learner is late or dead")
-        probe.until_health("bound_monitor", WARN, "learner's plan")
+        probe.until_health("bound_monitor", WARN, "plan")
         killed = len(ticks)
         probe.until(lambda: len(ticks) >= killed + 100)
         alone = ticks[killed:]

@@ -16,6 +16,7 @@ from gp_control.errors import GpControlError
 from gp_control_ros import topics
 from gp_control_ros.conversion import from_message, to_message
 from gp_control_ros.ros_parameters import read_settings
+from gp_control_ros.scheduling import publish_at, take_priority
 from gp_control_ros.topics import Topic
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -44,7 +45,14 @@ class BaseNode(Node):
         super().__init__(name)
         self.config, self.settings, self.simulator_settings = read_settings(self)
         self.stopping = False
+        self._sending_priority = 0
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+
+    def take_priority(self) -> None:
+        """Take the node's place on the cores: see `scheduling`."""
+        priority, real_time = self.settings.realtime_priority, self.real_time
+        if priority and take_priority(priority, real_time=real_time) and not real_time:
+            self._sending_priority = priority
 
     def run(self, executor: Executor) -> None:
         """Serve callbacks until `stopping`. The executor's own `spin` would burn a core."""
@@ -63,9 +71,15 @@ class BaseNode(Node):
     def sender(self, topic: Topic) -> Callable[[Any], None]:
         """A function that publishes on `topic`."""
         publish = self.create_publisher(topic.message_type, topic.name, topic.qos).publish
-        if topic.record is None:
-            return publish
-        return lambda record: publish(to_message(record, topic.message_type))
+
+        def send(item: Any) -> None:
+            message = item if topic.record is None else to_message(item, topic.message_type)
+            if self._sending_priority:
+                publish_at(self._sending_priority, publish, message)
+            else:
+                publish(message)
+
+        return send
 
     def listen(self, topic: Topic, callback: Callable[[Any], None], **options: Any) -> None:
         """Subscribe to `topic`. A message that the library refuses is logged and skipped."""

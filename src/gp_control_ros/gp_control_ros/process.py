@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -47,8 +46,7 @@ def main(executable: str = "") -> int:
         executor.add_node(node)
         gc.collect()
         gc.freeze()  # A full collection of what the imports left would take many ticks.
-        if priority := node.settings.realtime_priority:
-            _take_priority(priority, real_time=node.real_time)
+        node.take_priority()
         node.run(executor)
         executor.shutdown()
         node.destroy_node()
@@ -69,13 +67,3 @@ def _refuse(message: str) -> int:
 def _on_signal(action: Callable[[], None]) -> None:
     for number in _SIGNALS:
         signal.signal(number, lambda *_: action())
-
-
-def _take_priority(priority: int, *, real_time: bool) -> None:
-    """Put the control loop first, if the user may, and the other nodes' computing last."""
-    if not real_time:
-        os.nice(10)  # This thread only: those of DDS hold locks that the controller needs.
-        return
-    for thread in Path("/proc/self/task").glob("*"):
-        with suppress(OSError):
-            os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))
