@@ -29,10 +29,9 @@ def padded(count: int, multiple: int = WIDTH) -> int:
 
 
 def new_trend(size: int) -> Instance:
-    """Weights with the prior N(0, I)."""
+    """All zeros: the caller writes the prior."""
     stride = padded(size)
     root = aligned_zeros(size, stride)
-    np.fill_diagonal(root, 1.0)
     vectors = {name: aligned_zeros(stride) for name in ("mean", "projection", "gain")}
     return Instance(records.TREND, size=size, stride=stride, root=root, **vectors)
 
@@ -58,6 +57,9 @@ class Core:
             nodes=np.zeros(1, records.NODE.dtype),
             boxes=np.zeros((1, 2, inputs)),
         )
+        self._metric = Instance(
+            records.FACTOR, count=inputs, columns=np.arange(inputs), weights=np.ones(inputs)
+        )
         self.blocks: list[np.void] = []
         self._block = self._block_type()
         self.model = self._new_model()
@@ -67,8 +69,19 @@ class Core:
         self._lowered = [kernels.Lowered.of(kernel, inputs) for kernel in group_kernels]
         self._link_kernels()
         self.reserve_nodes(256)
+        self.clear()
+
+    def clear(self) -> None:
+        """Go back to one empty leaf, and to the trend's prior covariance. The pool stays."""
+        blocks = len(self.blocks)
+        self.model["free"][:], self.model["free_count"] = np.arange(blocks)[::-1], blocks
+        self.model["resident"] = self.model["leaves"]["node"] = 0
+        self.nodes[:] = 0
+        self.tree["count"], self.tree["box_count"] = 1, 0
         root = self.nodes[0]
-        root["column"], root["parent"], root["block"] = NONE, NONE, self._take_block(0)
+        root["column"] = root["parent"] = root["block"] = NONE
+        self.trend["root"][:] = np.eye(*self.trend["root"].shape)
+        self.empty(0)
 
     def _block_type(self) -> np.dtype:
         size, outputs, stride = self.settings.leaf_size, self.settings.outputs, self.stride
@@ -118,8 +131,8 @@ class Core:
             leaf_limit=UNLIMITED,
             noise=np.square(settings.noise_std[:groups]),
             changed_at=np.zeros(groups, np.int64),
-            ones=np.ones(stride + self.inputs),
             random=settings.seed % UNLIMITED,
+            metric=self._metric.address,
             tree=self.tree.address,
             trend=self.trend.address,
             leaves=np.zeros(0, records.LEAF.dtype),
@@ -130,7 +143,7 @@ class Core:
     def _link_kernels(self) -> None:
         tables = [lowered.table for lowered in self._lowered]
         metric = sum(lowered.metric for lowered in self._lowered) / self.groups
-        self.model["metric"] = metric if np.any(metric) else np.ones(self.inputs)
+        self._metric["weights"][:] = metric if np.any(metric) and not self.settings.recipe else 1.0
         self.model["factors"] = np.concatenate(tables)
         self.model["first_factor"] = np.cumsum([0, *map(len, tables)])
         if not self.model["callback"] and not all(map(len, tables)):
@@ -216,16 +229,13 @@ class Core:
         owners = self.model["leaves"]["node"]
         return np.sort(owners[self.nodes["block"][owners] == np.arange(len(owners))])
 
-    def _free_block(self, block: int) -> None:
-        self.model["free"][self.model["free_count"]] = block
-        self.model["free_count"] += 1
-        self.model["resident"] -= 1
-
     def release(self, index: int) -> None:
         """Return a leaf's block to the pool."""
         node = self.nodes[index]
         if node["block"] != NONE:
-            self._free_block(node["block"])
+            self.model["free"][self.model["free_count"]] = node["block"]
+            self.model["free_count"] += 1
+            self.model["resident"] -= 1
             node["block"] = NONE
 
     def read(self, index: int) -> dict[str, np.ndarray]:
@@ -245,7 +255,7 @@ class Core:
     def centre(self, index: int) -> Array:
         return self.blocks[self.nodes[index]["block"]]["centre"][: self.inputs]
 
-    def write(self, index: int, samples: Mapping[str, np.ndarray], centre: Array | float) -> None:
+    def write(self, index: int, samples: Mapping[str, np.ndarray], centre: Array) -> None:
         """Make a leaf resident with these samples, as `read` gave them."""
         self.release(index)
         block = self._take_block(index)
@@ -258,6 +268,10 @@ class Core:
         self.blocks[block]["order"] = np.arange(self.stride)
         self.model["leaves"][block]["factored_at"] = NONE
         self.check(calls.refresh_leaf(self.address, index))
+
+    def empty(self, index: int) -> None:
+        """Make a leaf resident with no samples."""
+        self.write(index, dict.fromkeys(SAMPLE_FIELDS, np.zeros(0)), np.zeros(self.inputs))
 
     def weigh(self, points: Array) -> tuple[np.ndarray, np.ndarray, Array]:
         """The row, the leaf and the weight of every leaf that is active at one of the points."""

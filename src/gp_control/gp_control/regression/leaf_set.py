@@ -12,7 +12,7 @@ from gp_control.errors import InputError
 from gp_control.regression import kernels, state
 from gp_control.regression.compiled.calls import add_rows
 from gp_control.regression.compiled.records import EVICTED, NEEDS_ROOM, NONE
-from gp_control.regression.core import SAMPLE_FIELDS, UNLIMITED, Core
+from gp_control.regression.core import UNLIMITED, Core
 from gp_control.regression.leaf import Leaf
 from gp_control.regression.local import LocalPosteriors
 from gp_control.regression.prior_mean import PriorMean
@@ -217,6 +217,14 @@ class LeafSet:
     def reset_leaf(self, leaf_id: int) -> None:
         """Make a leaf resident and empty, for when its stored copy is lost. The trend stays."""
         index = self._index(leaf_id)
-        self._core.write(index, dict.fromkeys(SAMPLE_FIELDS, np.zeros(0)), 0.0)
+        self._core.empty(index)
         self._core.nodes[index]["revision"] += 1
         self._learn_waiting()
+
+    def forget(self) -> None:
+        """Drop every sample. The trend keeps its mean, and is as uncertain as at the start."""
+        if self._bound:
+            self.first_id += len(self._bound.nodes)
+            self._waiting.clear()
+            self._bound.clear()
+            self._local = LocalPosteriors(self._bound)

@@ -223,16 +223,6 @@ class LoGGP(LeafSet):
         """The noise of each factorisation: one number, or one an output."""
         return self.settings.noise_std[: self._core.groups]
 
-    def forget(self) -> None:
-        """Drop every sample. The trend keeps its mean, and is as uncertain as at the start."""
-        if self._bound:
-            old = self._bound
-            self.first_id += len(old.nodes)
-            self._waiting.clear()
-            self._bind(old.inputs)
-            self._core.trend["mean"][:] = old.trend["mean"]
-            self._core.model["seen"] = old.model["seen"]
-
     def state(self) -> dict[str, np.ndarray]:
         """Everything but the evicted leaves' samples, as plain arrays."""
         header = {

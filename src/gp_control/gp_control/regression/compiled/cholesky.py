@@ -57,13 +57,21 @@ def append(factor: Pointer, size: int, solution: Pointer, variance: float) -> No
     row[size] = scale
 
 
+@inlined
+def _rotate(above: Pointer, carried: Pointer, i: int, values: Any, rotation: tuple) -> None:
+    keep, mix, pivot = rotation
+    gathered = load(carried, i)
+    store(above, i, splat(keep) * values - splat(mix) * gathered)
+    store(carried, i, gathered + splat(pivot) * values)
+
+
 @compiled
 def remove(factor: Pointer, size: int, gone: int, carried: Pointer) -> None:
     """Delete a sample: Givens rotations gather its column into one row, which is dropped.
 
     `carried` is that row, scaled by its entry in the column. Later rows and columns move up.
     """
-    zero = splat(0.0)
+    zero, gap = splat(0.0), gone & -WIDTH
     fill(carried, 0.0, size)
     above = shifted(factor, row_start(gone))
     norm = above[gone]
@@ -71,17 +79,19 @@ def remove(factor: Pointer, size: int, gone: int, carried: Pointer) -> None:
     for i in range(0, gone, WIDTH):
         store(carried, i, splice(gone - i, splat(norm) * load(above, i), zero))
     for index in range(gone + 1, size):
-        row = shifted(factor, row_start(index))
+        row, last = shifted(factor, row_start(index)), (index - 1) & -WIDTH
         pivot = row[gone]
         squares += pivot * pivot
         previous, norm = norm, math.sqrt(squares)
         inverse = 1.0 / (previous * norm)
-        keep, mix = splat(previous * previous * inverse), splat(pivot * inverse)
-        for i in range(0, index, WIDTH):
-            values = splice(index - i, splice(gone - i, load(row, i), load(row, i + 1)), zero)
-            gathered = load(carried, i)
-            store(above, i, keep * values - mix * gathered)
-            store(carried, i, gathered + splat(pivot) * values)
+        rotation = previous * previous * inverse, pivot * inverse, pivot
+        for i in range(0, gap, WIDTH):
+            _rotate(above, carried, i, load(row, i), rotation)
+        values = splice(gone - gap, load(row, gap), load(row, gap + 1))
+        for i in range(gap, last, WIDTH):
+            _rotate(above, carried, i, values, rotation)
+            values = load(row, i + WIDTH + 1)
+        _rotate(above, carried, last, splice(index - last, values, zero), rotation)
         above = row
     fill(above, 0.0, size)
 

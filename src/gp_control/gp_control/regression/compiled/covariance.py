@@ -2,7 +2,14 @@
 
 import math
 
-from gp_control.regression.compiled.native import Pointer, Record, call_back, compiled, inlined
+from gp_control.regression.compiled.native import (
+    Pointer,
+    Record,
+    call_back,
+    compiled,
+    inlined,
+    shifted,
+)
 from gp_control.regression.compiled.records import (
     MATERN_12,
     MATERN_32,
@@ -27,22 +34,37 @@ def _stationary(kind: int, squared: Record) -> Record:
     return decay + scaled * decay + splat(5.0 / 3.0) * squared * decay
 
 
-@inlined
-def _factor(factor: Record, point: Pointer, inputs: Pointer, stride: int, start: int) -> Record:
-    """One factor, for the samples from `start` on."""
-    sums = splat(0.0)
-    if factor.kind != POLYNOMIAL:
+@compiled
+def squared_distances(
+    model: Record, factor: Record, inputs: Pointer, size: int, point: Pointer, distances: Pointer
+) -> None:
+    """From a point to each sample, in a factor's lengthscales. Four vectors are done at once."""
+    last = (size - 1) & -WIDTH
+    for a in range(0, size, 4 * WIDTH):
+        b, c, d = min(a + WIDTH, last), min(a + 2 * WIDTH, last), min(a + 3 * WIDTH, last)
+        sum_a = sum_b = sum_c = sum_d = splat(0.0)
         for i in range(factor.count):
-            column = factor.columns[i]
-            difference = load(inputs, column * stride + start) - splat(point[column])
-            sums += splat(factor.weights[i]) * difference * difference
-        return _stationary(factor.kind, sums)
+            values = shifted(inputs, factor.columns[i] * model.stride)
+            origin, weight = splat(point[factor.columns[i]]), splat(factor.weights[i])
+            da, db = load(values, a) - origin, load(values, b) - origin
+            dc, dd = load(values, c) - origin, load(values, d) - origin
+            sum_a, sum_b = sum_a + weight * da * da, sum_b + weight * db * db
+            sum_c, sum_d = sum_c + weight * dc * dc, sum_d + weight * dd * dd
+        store(distances, a, sum_a)
+        store(distances, b, sum_b)
+        store(distances, c, sum_c)
+        store(distances, d, sum_d)
+
+
+@inlined
+def _polynomial(factor: Record, point: Pointer, inputs: Pointer, stride: int) -> Record:
+    base = splat(factor.offset)
     for i in range(factor.count):
         column = factor.columns[i]
-        sums += splat(factor.weights[i] * point[column]) * load(inputs, column * stride + start)
+        base += splat(factor.weights[i] * point[column]) * load(inputs, column * stride)
     product = splat(1.0)
     for _ in range(factor.power):
-        product *= sums + splat(factor.offset)
+        product *= base
     return product
 
 
@@ -68,8 +90,14 @@ def evaluate(model: Record, group: int, inputs: Pointer, size: int) -> None:
     prior, prior_term, starts_term = 0.0, 1.0, True
     for index in range(first, last):
         factor = factor_at(model.factors, index)
+        kind, scale = factor.kind, splat(factor.scale)
+        if kind != POLYNOMIAL:
+            squared_distances(model, factor, inputs, size, point, model.work)
         for start in range(0, size, WIDTH):
-            product = splat(factor.scale) * _factor(factor, point, inputs, stride, start)
+            if kind == POLYNOMIAL:
+                product = scale * _polynomial(factor, point, shifted(inputs, start), stride)
+            else:
+                product = scale * _stationary(kind, load(model.work, start))
             if not starts_term:
                 product *= load(term, start)
             if factor.ends_term:

@@ -4,12 +4,10 @@ from gp_control.regression.compiled import cholesky
 from gp_control.regression.compiled.covariance import evaluate
 from gp_control.regression.compiled.native import Pointer, Record, compiled, inlined, shifted
 from gp_control.regression.compiled.records import NONE, OWNED, leaf_at, trend_at
-from gp_control.regression.compiled.simd import WIDTH, add_scaled, copy, dot, fill, prefetch
+from gp_control.regression.compiled.simd import WIDTH, add_scaled, copy, dot, fill
 
 # The least noise variance, relative to k(z, z). Near 1e-11, rounding breaks a crowded leaf.
 NOISE_FLOOR = 1e-9
-CACHED_NUMBERS = 2**21
-STREAMS = 8
 
 
 @inlined
@@ -204,17 +202,3 @@ def open_leaf(model: Record, node: Record) -> Record:
     if leaf.factored_at != model.generation:
         _catch_up(model, leaf, node.size)
     return leaf
-
-
-@compiled
-def fetch(model: Record, block: int) -> None:
-    """Ask memory for all of a leaf at once, if the model is too large for the caches."""
-    if block == model.last_block or model.resident * model.block_size < CACHED_NUMBERS:
-        return
-    model.last_block = block
-    start = leaf_at(model.leaves, block).inputs
-    count = (model.inputs + 2) * model.stride + model.groups * model.factor_size
-    part = (count // (STREAMS * WIDTH) + 1) * WIDTH
-    for offset in range(0, part, WIDTH):
-        for stream in range(STREAMS):
-            prefetch(start, stream * part + offset)

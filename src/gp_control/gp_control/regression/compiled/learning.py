@@ -4,7 +4,6 @@ from gp_control.regression.compiled import cholesky
 from gp_control.regression.compiled.leaf import (
     condition,
     factor_of,
-    fetch,
     floored_noise,
     group_of,
     insert,
@@ -21,12 +20,13 @@ from gp_control.regression.compiled.records import (
     NEEDS_ROOM,
     NONE,
     OWNED,
+    factor_at,
     leaf_at,
     node_at,
     tree_at,
     trend_at,
 )
-from gp_control.regression.compiled.splitting import split, squared_distances
+from gp_control.regression.compiled.splitting import distances_from, split
 from gp_control.regression.compiled.tree import find_leaves
 from gp_control.regression.compiled.trend import observe
 
@@ -77,7 +77,7 @@ def _is_redundant(model: Record, leaf: Record, novelty: float, point: Pointer) -
     if not trend_at(model.trend, 0).size:
         return True
     # The kernel's variance says nothing of the trend's, which only nearby samples keep small.
-    squared_distances(model, leaf, point, model.metric, model.work)
+    distances_from(model, leaf, point, model.work)
     nearby = 0
     for slot in range(model.capacity):
         nearby += model.work[slot] < NEARBY * NEARBY
@@ -162,10 +162,9 @@ def _lend(model: Record, node: Record) -> None:
     leaf, distance = leaf_at(model.leaves, node.block), 0.0
     for column in range(model.inputs):
         difference = model.point[column] - leaf.centre[column]
-        distance += model.metric[column] * difference * difference
+        distance += factor_at(model.metric, 0).weights[column] * difference * difference
     replaced = _farthest(model, leaf) if node.size == model.capacity else NONE
     if replaced == NONE or distance < leaf.distance[replaced]:
-        fetch(model, node.block)
         condition(model, open_leaf(model, node), node.size)
         if not model.failed and _novelty(model) >= model.redundancy:
             insert(model, node, replaced, distance)
@@ -182,7 +181,6 @@ def learn(model: Record) -> int:
     may_split = node.owned == model.capacity and model.resident < model.leaf_limit
     if may_split and not has_room(model):
         return NEEDS_ROOM
-    fetch(model, node.block)
     leaf = open_leaf(model, node)
     condition(model, leaf, node.size)
     if model.failed:

@@ -12,7 +12,6 @@ import math
 from gp_control.regression.compiled.covariance import evaluate
 from gp_control.regression.compiled.leaf import (
     condition,
-    fetch,
     group_of,
     interpolate,
     open_leaf,
@@ -51,7 +50,6 @@ def _consult(model: Record, node: Record, weight: float) -> None:
     trend = trend_at(model.trend, 0)
     leaf, size = leaf_at(model.leaves, 0), 0
     if node.block != NONE:
-        fetch(model, node.block)
         leaf, size = open_leaf(model, node), node.size
     condition(model, leaf, size)
     for output in range(model.outputs):

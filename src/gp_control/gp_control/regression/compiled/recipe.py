@@ -20,7 +20,7 @@ from gp_control.regression.compiled.records import (
     node_at,
     tree_at,
 )
-from gp_control.regression.compiled.splitting import duplicate, squared_distances
+from gp_control.regression.compiled.splitting import distances_from, duplicate
 from gp_control.regression.compiled.tree import branch
 
 
@@ -33,10 +33,10 @@ def _draw_side(model: Record, node: Record, value: float) -> int:
 
 @compiled
 def _diameter(model: Record, leaf: Record) -> float:
-    largest, point, ones = 0.0, model.box, model.ones
+    largest, point = 0.0, model.box
     for slot in range(model.capacity):
         read_inputs(model, leaf, slot, point)
-        squared_distances(model, leaf, point, ones, model.work)
+        distances_from(model, leaf, point, model.work)
         for other in range(slot):
             largest = max(largest, model.work[other])
     return math.sqrt(largest)

@@ -99,7 +99,7 @@ MODEL = Struct(
     prior_mean=Floats,  # (outputs,) for the calls on one point
     generation=Int,  # counts changes of hyperparameters
     changed_at=Ints,  # (groups,) the generation of each group's
-    metric=Floats,  # (inputs,) inverse squared lengthscales
+    metric=Int,  # a FACTOR on all inputs: the lengthscales that the tree splits by
     factors=Int,  # FACTORs of all groups
     first_factor=Ints,  # (groups + 1,)
     callback=Int,  # evaluates the kernel of a group that has no factors
@@ -113,7 +113,6 @@ MODEL = Struct(
     changes=Int,
     random=Int,
     failed=Int,
-    last_block=Int,
     # The sample or query in hand.
     point=Floats,  # (inputs,)
     target=Floats,  # (outputs,)
@@ -131,7 +130,6 @@ MODEL = Struct(
     work=Floats,  # (stride,)
     sums=Floats,  # (outputs, 4)
     box=Floats,  # (2, inputs)
-    ones=Floats,  # (stride + inputs,)
 )
 
 factor_at, node_at, tree_at = FACTOR.at, NODE.at, TREE.at

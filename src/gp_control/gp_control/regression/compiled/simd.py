@@ -83,18 +83,12 @@ splat = _instruction(Lanes(Float))(_repeat)
 
 @_instruction(Lanes(Floats, Int))
 def load(builder: Any, pointer: Any, index: Any) -> Any:
-    return builder.load(_address(builder, pointer, index), align=8, typ=_DOUBLES)
+    return builder.load(_address(builder, pointer, index), align=8)
 
 
 @_instruction(types.none(Floats, Int, Lanes))
 def store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
     builder.store(value, _address(builder, pointer, index), align=8)
-
-
-@_instruction(types.none(Floats, Int))
-def prefetch(builder: Any, pointer: Any, index: Any) -> None:
-    read, keep, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
-    _llvm(builder, "prefetch.p0", ir.VoidType(), builder.gep(pointer, [index]), read, keep, data)
 
 
 @_instruction(Float(Lanes))

@@ -6,8 +6,9 @@ mean. Each owns the samples on its side, and borrows the others until new ones t
 
 import math
 
+from gp_control.regression.compiled.covariance import squared_distances
 from gp_control.regression.compiled.native import Pointer, Record, compiled, inlined, shifted
-from gp_control.regression.compiled.records import NONE, OWNED, leaf_at, node_at, tree_at
+from gp_control.regression.compiled.records import NONE, OWNED, factor_at, leaf_at, node_at, tree_at
 from gp_control.regression.compiled.simd import (
     WIDTH,
     copy,
@@ -16,23 +17,16 @@ from gp_control.regression.compiled.simd import (
     load,
     splat,
     splice,
-    store,
     total,
 )
 from gp_control.regression.compiled.tree import branch
 
 
-@compiled
-def squared_distances(
-    model: Record, leaf: Record, point: Pointer, metric: Pointer, distances: Pointer
-) -> None:
-    """From a point to each sample of a full leaf, with a weight for each input."""
-    for start in range(0, model.capacity, WIDTH):
-        sums = splat(0.0)
-        for column in range(model.inputs):
-            difference = load(leaf.inputs, column * model.stride + start) - splat(point[column])
-            sums += splat(metric[column]) * difference * difference
-        store(distances, start, sums)
+@inlined
+def distances_from(model: Record, leaf: Record, point: Pointer, distances: Pointer) -> None:
+    """The squared distance of each sample in a full leaf, in the metric that the tree splits by."""
+    metric = factor_at(model.metric, 0)
+    squared_distances(model, metric, leaf.inputs, model.capacity, point, distances)
 
 
 @inlined
@@ -44,6 +38,7 @@ def _column_of(model: Record, leaf: Record, column: int) -> Pointer:
 def _widest_column(model: Record, leaf: Record) -> tuple[int, float]:
     """The input that varies most in lengthscales, the sample in hand included, and its spread."""
     size, zero = model.capacity, splat(0.0)
+    weights = factor_at(model.metric, 0).weights
     best, best_variance, best_score = NONE, 0.0, 0.0
     for column in range(model.inputs):
         values, origin = _column_of(model, leaf, column), model.point[column]
@@ -54,8 +49,8 @@ def _widest_column(model: Record, leaf: Record) -> tuple[int, float]:
         shift = total(sums) / (size + 1)
         variance = total(squares) / (size + 1) - shift * shift
         above_rounding = variance > 1e-20 * origin * origin
-        if above_rounding and variance * model.metric[column] > best_score:
-            best, best_variance, best_score = column, variance, variance * model.metric[column]
+        if above_rounding and variance * weights[column] > best_score:
+            best, best_variance, best_score = column, variance, variance * weights[column]
     return best, math.sqrt(best_variance)
 
 
@@ -105,7 +100,7 @@ def _claim(model: Record, parent: Record, side: int) -> None:
     for column in range(model.inputs):
         summed = dot(mine, _column_of(model, leaf, column), size)
         leaf.centre[column] = summed / child.owned if child.owned else model.point[column]
-    squared_distances(model, leaf, leaf.centre, model.metric, leaf.distance)
+    distances_from(model, leaf, leaf.centre, leaf.distance)
     for slot in range(size):
         if mine[slot]:
             leaf.distance[slot] = OWNED
