@@ -29,9 +29,9 @@ def test_dense_positions_give_the_true_derivatives_up_to_the_ends():
 
 
 def test_waypoints_start_and_end_at_rest_and_the_ends_are_held():
-    q, v, _ = Trajectory([1, 2, 4], [[0], [1], [3]]).sample([-5, 1, 4, 9])
+    q, v, a = Trajectory([1, 2, 4], [[0], [1], [3]]).sample([-5, 1, 4, 9])
     np.testing.assert_allclose(q[:, 0], [0, 0, 3, 3], atol=1e-12)
-    np.testing.assert_allclose(v, 0, atol=1e-12)
+    np.testing.assert_allclose([v, a], 0, atol=1e-12)
 
 
 def test_a_periodic_trajectory_repeats():

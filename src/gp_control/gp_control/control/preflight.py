@@ -20,6 +20,7 @@ from gp_control.errors import InputError
 
 LONGEST = 600.0  # s
 GAIN_STEP = 1.2
+SHORTEST_BREAK = 0.3  # s between stretches that lack data
 
 
 @dataclass(slots=True)
@@ -142,12 +143,19 @@ class Preflight:
         doubt = (variance / np.maximum(variance.min(axis=0), 1e-300)).mean(axis=1)
         torque = (model.lower + model.upper) / 2
         for level in [*np.quantile(doubt, [0.9, 0.75, 0.5, 0.25]), 0.0]:
+            if not np.any(doubt > level):
+                continue
             kept = np.minimum(level / doubt, 1.0)
             mean = torque + np.sqrt(kept)[:, None] * (model.mean - torque)
-            if fits(replace(model, mean=mean, covariance=kept[:, None, None] * model.covariance)):
+            covariance = kept[:, None, None] * model.covariance
+            # With those samples, the slopes that were assumed for lack of them would go too.
+            slopes = np.zeros_like(model.friction_slopes)
+            if fits(replace(model, mean=mean, covariance=covariance, friction_slopes=slopes)):
                 edges = np.flatnonzero(np.diff(doubt > level, prepend=False, append=False))
                 times = knot_times(model.first_knot, len(doubt) + 1)[edges]
-                return np.clip(times, self._times[0], self._times[-1]).reshape(-1, 2)
+                starts, ends = np.clip(times, self._times[0], self._times[-1]).reshape(-1, 2).T
+                apart = starts[1:] - ends[:-1] > SHORTEST_BREAK
+                return np.column_stack([starts[np.r_[True, apart]], ends[np.r_[apart, True]]])
         return np.empty((0, 2))
 
 

@@ -136,4 +136,7 @@ class Trajectory:
             for gap in np.diff(self.times)[[0, -1]]
         ]
         spline = CubicSpline(self.times, values, bc_type="periodic" if self.periodic else ends)
-        return spline(self.times, 1), spline(self.times, 2)
+        curvature = spline(self.times, 2)
+        # Leaving rest with a step in acceleration would be a step in torque.
+        curvature[[0, -1]] *= np.array([[self.periodic or end != "clamped"] for end in ends])
+        return spline(self.times, 1), curvature
