@@ -164,13 +164,13 @@ def test_the_markers_show_the_tube_ahead_of_the_hand(graph):
     markers = drawn[-1].markers
     spheres = [marker for marker in markers if marker.type == Marker.SPHERE]
     assert all(sphere.color.g > sphere.color.r for sphere in spheres)
-    assert "20 times" in markers[-1].text
+    assert "10 times" in markers[-1].text
     first = spheres[0].pose.position
     run, centre = graph.run, [first.x, first.y, first.z]
     certificate = min(run.certificates[-9:], key=lambda c: abs(c.hand_position[0] - centre).max())
     hand = run.robot.hand_position(run.positions[round(certificate.issued * run.rate)])
     assert np.linalg.norm(hand - centre) < certificate.hand_radius[0] + 1e-4
-    assert spheres[-1].scale.x == pytest.approx(2 * 20 * certificate.hand_radius[-1])
+    assert spheres[-1].scale.x == pytest.approx(2 * 10 * certificate.hand_radius[-1])
 
 
 def test_diagnostics_say_that_all_is_well(graph):

@@ -13,7 +13,12 @@ from gp_control_ros.graph import simulation
 from gp_control_ros.recording import load_recording
 from gp_control_ros.supervisor import NodeError, Supervisor
 
-BASELINE = {"learner.enabled": "false", "storage.enabled": "false", "simulator.lockstep": "true"}
+BASELINE = {
+    "gazebo.window": "false",
+    "learner.enabled": "false",
+    "storage.enabled": "false",
+    "simulator.lockstep": "true",
+}
 
 
 def compare(parameters: Mapping[str, str], log: Path) -> tuple[Run, Run, Recording]:

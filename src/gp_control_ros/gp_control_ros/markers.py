@@ -16,7 +16,7 @@ from gp_control.control.signals import Certificate
 Colour = tuple[float, float, float]
 
 VALID, WITHDRAWN = (0.0, 0.6, 0.2), (0.85, 0.1, 0.1)
-SPHERES = 40
+SPHERES = 60
 WITHDRAWN_WIDTH = 0.04  # m. It stands for no radius.
 LINE_WIDTH, TEXT_HEIGHT = 0.005, 0.042  # m
 
@@ -65,7 +65,7 @@ class Drawing:
 def caption_position(robot: Robot) -> Array:
     """A point above where the robot mostly moves."""
     hands = robot.hand_position(robot.sample_positions(200))
-    return np.array([*np.median(hands[:, :2], axis=0), np.quantile(hands[:, 2], 0.9) + 0.1])
+    return np.array([*np.median(hands[:, :2], axis=0), np.quantile(hands[:, 2], 0.9)])
 
 
 def tube_markers(
@@ -80,19 +80,30 @@ def tube_markers(
     if certificate.valid:
         colour, widths = VALID, 2 * magnification * certificate.hand_radius
         caption = (
-            f"Certified: the hand stays within {certificate.hand_radius.max() * 1e3:.1f} mm "
-            f"for {certificate.expiry - certificate.issued:.1f} s\n"
+            f"Certified for the next {certificate.expiry - certificate.issued:.1f} s:\n"
+            f"hand within {certificate.hand_radius.max() * 1e3:.1f} mm of the reference\n"
             f"(tube drawn {magnification:g} times as wide)"
         )
     else:
         colour, widths = WITHDRAWN, np.full(len(certificate.times), WITHDRAWN_WIDTH)
-        caption = fill(f"No certificate. {certificate.reason}", 52, max_lines=3, placeholder=" ...")
+        caption = fill(f"No certificate. {certificate.reason}", 40, max_lines=3, placeholder=" ...")
     if np.isfinite(certificate.hand_position).all():
-        for row in np.unique(np.linspace(0, len(widths) - 1, SPHERES).round().astype(int)):
+        for row in _spaced(certificate.hand_position, widths):
             centre = certificate.hand_position[row]
-            drawing.shape("tube", Marker.SPHERE, centre, widths[row], (*colour, 0.12))
+            drawing.shape("tube", Marker.SPHERE, centre, widths[row], (*colour, 0.15))
     drawing.text("caption", caption, caption_at, colour)
     return drawing.message
+
+
+def _spaced(centres: Array, widths: Array) -> list[int]:
+    """Rows whose spheres differ visibly. Piled up where the hand is slow, they would be opaque."""
+    rows = [0]
+    for row in np.linspace(0, len(widths) - 1, SPHERES).round().astype(int).tolist():
+        last = rows[-1]
+        change = np.linalg.norm(centres[row] - centres[last]) + abs(widths[row] - widths[last]) / 2
+        if change > 0.1 * widths[last] or last < row == len(widths) - 1:
+            rows.append(row)
+    return rows
 
 
 def _point(position: Array) -> Point:

@@ -29,7 +29,7 @@ class NodeSettings(Group):
     )
     remote_store: bool = parameter(False, "The data manager runs elsewhere, so start none.")
     tube_magnification: float = parameter(
-        20.0, "Factor on the radius of the tube's markers.", low=1.0, high=1e4
+        10.0, "Factor on the tube's radius and the hand's error in rviz.", low=1.0, high=1e4
     )
 
 

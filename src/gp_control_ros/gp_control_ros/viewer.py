@@ -59,9 +59,9 @@ class ViewerNode(BaseNode):
             return
         drawing = Drawing(self._robot.root, lifetime=1.0)
         self._shapes.draw(drawing, self._position)
-        travelled = f"Path travelled (its error drawn {self.settings.tube_magnification:g} times)"
+        travelled = f"Path travelled (error x {self.settings.tube_magnification:g})"
         for row, (text, colour) in enumerate([(travelled, TRAVELLED), ("Reference", REFERENCE)]):
-            above = np.array([0.0, 0.0, (2.4 + 1.1 * row) * TEXT_HEIGHT])
+            above = np.array([0.0, 0.0, (2.5 + 1.1 * row) * TEXT_HEIGHT])
             drawing.text("legend", text, self._legend_at + above, colour)
         drawing.line("reference", self._path, REFERENCE, 0.6 * LINE_WIDTH)
         drawing.line("travelled", np.array(self._trail), TRAVELLED)

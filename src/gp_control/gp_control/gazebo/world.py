@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -32,22 +33,14 @@ _SCENE = """
   <plugin filename="gz-sim-scene-broadcaster-system" name="gz::sim::systems::SceneBroadcaster"/>
   <scene><ambient>0.6 0.6 0.6</ambient></scene>
   <light name="sun" type="directional"><direction>-0.5 0.3 -0.8</direction></light>
-  <gui><plugin filename="MinimalScene" name="View">
+  <gui><plugin filename="MinimalScene" name="3D View">
     <gz-gui>
+      <title>3D View</title>
       <property key="showTitleBar" type="bool">false</property>
       <property key="state" type="string">docked</property>
     </gz-gui>
     <engine>ogre2</engine><scene>scene</scene><camera_pose>1.2 -1.1 1.2 0 0.25 2.3</camera_pose>
-  </plugin>
-  <plugin filename="GzSceneManager" name="Scene">{hidden}</plugin>
-  <plugin filename="InteractiveViewControl" name="Mouse">{hidden}</plugin></gui>""".format(
-    hidden="""<gz-gui>
-      <property key="showTitleBar" type="bool">false</property>
-      <property key="state" type="string">floating</property>
-      <property key="width" type="double">1</property>
-      <property key="height" type="double">1</property>
-    </gz-gui>"""
-)
+  </plugin></gui>"""
 
 
 class GazeboError(GpControlError):
@@ -90,10 +83,11 @@ class World:
         resources.enter_context(self._socket).settimeout(PATIENCE)
         with theirs:
             server = [Path(__file__).with_name("server.py"), world, str(theirs.fileno()), *joints]
-            self._spawn([gazebo / "bin" / "python", "-I", *server], theirs.fileno())
+            command = [gazebo / "bin" / "python", "-I", *server]
+            group = self._spawn(command, process_group=0, pass_fds=[theirs.fileno()])
         self._socket.send(start.tobytes())
         if settings.window:
-            self._spawn([gazebo / "bin" / "gz", "sim", "-g"])
+            self._spawn([gazebo / "bin" / "gz", "sim", "-g"], process_group=group)
 
     def step(self, torque: Array) -> Array:
         """Apply `torque` (n,) for one step, and return the new q and v (2, n)."""
@@ -104,23 +98,23 @@ class World:
         said = self._log.read_text(errors="replace").strip()[:1000]
         raise GazeboError(f"Gazebo has stopped answering. It said: {said or 'nothing.'}")
 
-    def _spawn(self, command: list[str | Path], *descriptors: int) -> None:
+    def _spawn(self, command: Sequence[object], **options: Any) -> int:
         with self._log.open("ab") as log:
             process = subprocess.Popen(
-                command,
+                [str(word) for word in command],
                 env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=descriptors,
-                process_group=0,
+                **options,
             )
-        self._resources.callback(_end, process)
+        self._resources.callback(_end, process, os.getpgid(process.pid))
+        return process.pid
 
 
-def _end(process: subprocess.Popen) -> None:
+def _end(process: subprocess.Popen, group: int) -> None:
     with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+        os.killpg(group, signal.SIGKILL)
     process.wait()
 
 

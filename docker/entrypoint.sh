@@ -1,0 +1,5 @@
+#!/bin/bash
+set -e
+# shellcheck source=/dev/null
+source /opt/gp_control/install/setup.bash
+exec "$@"
