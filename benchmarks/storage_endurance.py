@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 from storage_rig import Rig, rms
 
 from gp_control.config import Config
@@ -22,7 +21,7 @@ def resident_megabytes():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=8.0)
-    parser.add_argument("--rows", type=int, default=16)
+    parser.add_argument("--rows", type=int, default=32)
     arguments = parser.parse_args()
     config = Config.load("exoskeleton", ["storage.budget=4000", "storage.model=wearer"])
     seconds, seeds = 3600 * arguments.hours / arguments.rows, count(1)
@@ -40,7 +39,7 @@ def main():
                 f"{rig.plant.time / 3600:5.2f} {len(model):6} {len(model.leaves):6} "
                 f"{rig.most_samples:12} {resident_megabytes():12.0f} "
                 f"{rig.step_seconds * per_step:9.1f} {rig.residency_seconds * per_step:9.1f} "
-                f"{1e6 * np.median(errors):11.1f} {rig.residency.late - late:7}",
+                f"{1e6 * rms(errors):11.1f} {rig.residency.late - late:7}",
                 rig.controller.fault,
                 flush=True,
             )

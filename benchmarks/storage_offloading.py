@@ -25,13 +25,16 @@ PATHS, STRETCH, LAP_ROWS = 5, 30, 150
 
 
 def changing_paths(rig, minutes):
-    """The errors on each stretch, and the samples that the last one has added."""
+    """The errors on each stretch, and how many samples in memory are from the last one."""
     errors = []
     for stretch in range(round(60 * minutes / STRETCH)):
         rig.change_path(1 + stretch % PATHS)
-        kept = len(rig.learner.model)
         errors.append(rig.run(STRETCH))
-    return np.array(errors), len(rig.learner.model) - kept
+    model = rig.learner.model
+    leaves = map(model.leaf, model.resident_ids())
+    serials = np.concatenate([leaf.serials[leaf.owned] for leaf in leaves])
+    recent = rig.learner.samples_seen - STRETCH / rig.learner.settings.window
+    return np.array(errors), np.count_nonzero(serials >= recent)
 
 
 def table(store, minutes, links):
@@ -48,14 +51,16 @@ def table(store, minutes, links):
         samples, delay = LINKS[name]
         rig = Rig(config.updated({"storage.budget": 4000}), store, delay, samples * sample_bytes)
         errors, added = changing_paths(rig, minutes)
-        residency, last = rig.residency, (errors[-PATHS:], best[-PATHS:])
-        final = np.divide(*(rms(each[:, -LAP_ROWS:]) for each in last))
+        residency = rig.residency
+        final, steady = (
+            rms(errors[-PATHS:, rows]) / rms(best[-PATHS:, rows])
+            for rows in (slice(-LAP_ROWS, None), slice(LAP_ROWS, None))
+        )
         print(
             f"{name}: at most {rig.most_samples} in memory of {len(rig.learner.model)} kept, "
-            f"{added} of them new in the last 30 s; {residency.stores} stores, "
+            f"{added} of those in memory from the last 30 s; {residency.stores} stores, "
             f"{residency.fetches} fetches, {residency.late} late; error over unlimited: "
-            f"{final:.2f} on each path's last lap, {np.divide(*map(rms, last)):.2f} "
-            "over the last round with its changes of path",
+            f"{final:.2f} on each path's last lap, {steady:.2f} on its last four",
             flush=True,
         )
 

@@ -1,17 +1,21 @@
-"""How saving, loading and `Residency.step` scale with the size of the model."""
+"""A million samples of 21 inputs and 7 outputs: as a plain LoG-GP's file, and as an arm's model."""
 
+import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, process_time
 
 import numpy as np
 from gpytorch.kernels import RBFKernel
 
 from gp_control import LoGGP
+from gp_control.config import Config
+from gp_control.control.learner import Learner
 from gp_control.storage.leaf_store import LeafStore
-from gp_control.storage.model_file import read_model, write_model
+from gp_control.storage.model_file import write_model
 from gp_control.storage.residency import Residency
 from gp_control.storage.settings import StorageSettings
+from gp_control.storage.transfer import export_model, import_model
 
 INPUTS, OUTPUTS = 21, 7
 
@@ -28,46 +32,52 @@ def learned(samples):
     return model
 
 
-def seconds(function, *arguments):
-    start = perf_counter()
-    function(*arguments)
-    return perf_counter() - start
+def as_arm(model, learner):
+    """The learner's state with the model's tree and samples. Learning them would take 11 hours."""
+    state, grown = learner.state(), model.state()
+    rows = len(grown["leaves.inputs"])
+    for name, array in state.items():
+        if name in ("leaves.friction", "leaves.extra_variance"):
+            state[name] = np.ones((rows, array.shape[1]))
+        elif name.startswith(("tree.", "leaves.")):
+            state[name] = grown[name]
+    return state
 
 
-def step_seconds(model, store):
-    """The median step while the tube moves along the first input, once the rest is stored."""
-    residency, now, times = Residency(StorageSettings(), 1.3), 0.0, []
+def timed(title, function, *arguments):
+    wall, core = perf_counter(), process_time()
+    result = function(*arguments)
+    print(f"{title}: {process_time() - core:.2f} s on a core, {perf_counter() - wall:.2f} s in all")
+    return result
 
-    def reachable(duration):
-        lower, upper = np.zeros((32, INPUTS)), np.full((32, INPUTS), 0.01)
-        edges = 0.2 * (now + np.linspace(0, duration, 33))
-        lower[:, 0], upper[:, 0] = edges[:-1], edges[1:]
-        return lower, upper
 
-    while len(times) < 500:
-        now += 0.04
-        start = perf_counter()
-        request = residency.step(now, model, reachable)
-        if len(model.resident_ids()) < 32:
-            times.append(perf_counter() - start)
-        if request:
-            residency.receive(store.exchange(request))
-    return np.median(times)
+def resume(store, learner):
+    """All that precedes the check against the robot, and all that follows it."""
+    residency = Residency(StorageSettings(model="arm"), 1.3, learner)
+    residency.receive(store.exchange(residency.step(0.0)))
+    residency.step(0.04)
+    learner._end_check(learner._check)
+    residency.receive(store.exchange(residency.step(0.08)))
+    return residency
 
 
 def main():
-    for samples in (10_000, 100_000, 1_000_000):
-        model = learned(samples)
-        with TemporaryDirectory() as folder, LeafStore(Path(folder, "leaves")) as store:
-            path = Path(folder, "model")
-            save, load = seconds(model.save, path), seconds(LoGGP.load, path)
-            write, read = seconds(write_model, path, model.state()), seconds(read_model, path)
-            print(
-                f"{len(model)} samples, {len(model.leaves)} leaves, "
-                f"{path.stat().st_size / 1e6:.0f} MB: save {save:.2f} s (file alone {write:.2f}), "
-                f"load {load:.2f} s (file alone {read:.2f}), "
-                f"Residency.step {1e6 * step_seconds(model, store):.0f} µs"
-            )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=1_000_000)
+    model = learned(parser.parse_args().samples)
+    learner = Learner(Config.load("arm").build_robot())
+    with TemporaryDirectory() as folder, LeafStore(Path(folder, "leaves")) as store:
+        plain, arm = Path(folder, "plain"), Path(folder, "arm")
+        timed("LoGGP.save", model.save, plain)
+        timed("LoGGP.load", LoGGP.load, plain)
+        print(f"{len(model)} samples, {len(model.leaves)} leaves, {plain.stat().st_size >> 20} MiB")
+        write_model(arm, as_arm(model, learner), learner.robot)
+        timed("import", import_model, store, "robot", "arm", arm)
+        residency = timed("resume", resume, store, learner)
+        assert len(learner.model) == len(model)
+        assert timed("checkpoint", lambda: store.exchange(residency.finish())).place
+        timed("export", export_model, store, "robot", "arm", arm)
+        print(f"The arm's model is {arm.stat().st_size >> 20} MiB.")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ setup(
     name="gp_control_ros",
     version="0.1.0",
     packages=["gp_control_ros"],
+    package_data={"gp_control_ros": ["*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/gp_control_ros"]),
         ("share/gp_control_ros", ["package.xml"]),

@@ -9,6 +9,7 @@ from std_srvs.srv import SetBool, Trigger
 from gp_control.control.learner import Learner
 from gp_control.control.signals import Ticks
 from gp_control_ros import topics
+from gp_control_ros.lossy_link import use_small_packets
 from gp_control_ros.node import OK, WARN, Health, ReportingNode
 from gp_control_ros.ros_parameters import declare
 from gp_control_ros.store_client import StoreClient
@@ -22,6 +23,7 @@ class LearnerNode(ReportingNode):
     """Learns from every batch of ticks, and plans once it has caught up with them."""
 
     def __init__(self) -> None:
+        use_small_packets()
         super().__init__("gp_learner")
         config = self.config
         robot = config.build_robot()

@@ -10,13 +10,13 @@ from rclpy.task import Future
 
 from gp_control.control.learner import Learner
 from gp_control.errors import InputError
+from gp_control.storage.link import MAX_DELAY
 from gp_control.storage.messages import Reply, Request
 from gp_control.storage.residency import Residency
 from gp_control_ros import topics
 from gp_control_ros.conversion import from_message, to_message
 from gp_control_ros.node import BaseNode
 
-REPLY_TIMEOUT = 10.0  # s after which a request is forgotten
 LAST_REPLY = 3.0  # s to wait for the last checkpoint at shutdown
 IDLE = 1.0  # s without control steps after which the exchange goes on by the steady clock
 IDLE_PERIOD = 0.2
@@ -91,7 +91,7 @@ class StoreClient:
             self._idle_time += IDLE_PERIOD
             self._ask(self.residency.step(self._time + self._idle_time))
         for future, sent_at in list(self._requests.items()):
-            if monotonic() - sent_at > REPLY_TIMEOUT:
+            if monotonic() - sent_at > MAX_DELAY:
                 self._client.remove_pending_request(future)
                 del self._requests[future]
                 self._on_change()

@@ -121,7 +121,7 @@ def simulate(
             if tick % certify_every == 0 or controller.withdrawals:
                 now = float(run.times[tick])
                 offload(now)
-                _certify(controller, run, now)
+                record_certificates(controller, run, now)
             if progress and (tick + 1) % show_every == 0:
                 recent = slice(tick + 1 - show_every, tick + 1)
                 errors = run.positions[recent] - run.reference_positions[recent]
@@ -130,7 +130,8 @@ def simulate(
     return run
 
 
-def _certify(controller: "LearningController", run: Run, now: float) -> None:
+def record_certificates(controller: "LearningController", run: Run, now: float) -> None:
+    """Certify, and add that, any withdrawals and the use of memory to the run."""
     certificate = controller.certify()
     published = [*controller.withdrawals, certificate]
     controller.withdrawals.clear()

@@ -8,8 +8,10 @@ from uuid import uuid4
 
 from gp_control.storage.messages import Reply, Request
 
-MAX_DELAY = 5.0
+MAX_DELAY = 30.0
 """Seconds after which a request is forgotten, and with it any answer."""
+MAX_LEAD = 15.0
+"""Seconds ahead beyond which no leaf is fetched, however slow the link."""
 HEARTBEAT = 5.0
 """Seconds between requests when there is nothing to move. They measure the delay, and tell
 the store that the run is alive."""
@@ -67,13 +69,18 @@ class Link:
 
     def lead(self, load: int) -> float:
         """Seconds to fetch `load` leaves: wait for a request under way, lose one, then succeed."""
-        return 2 * self.round_trip(load) + self.timeout(load)
+        return min(2 * self.round_trip(load) + self.timeout(load), MAX_LEAD)
 
     @property
     def ready(self) -> bool:
-        """Whether the last request has been answered or has timed out."""
-        last = self._unanswered.get(self.sequence)
-        return last is None or self.now >= last.time + self.timeout(last.load)
+        """Whether the last request has been answered or has timed out.
+
+        In a silence it asks ever more rarely, so that repeats do not choke a slow link.
+        """
+        if (last := self._unanswered.get(self.sequence)) is None:
+            return True
+        silence = min(last.time - self._waiting_since, PATIENCE)
+        return self.now >= last.time + max(self.timeout(last.load), silence)
 
     @property
     def answering(self) -> bool:

@@ -1,5 +1,6 @@
 """Which name the learner's model is saved under, and which stored model it is to resume."""
 
+from math import inf
 from time import strftime
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ class Naming:
         self.resumes, self.notice, self.saving = 0, "", False
         self._given, self._spare, self._starting = name, "", bool(name)
         self._spare_since = 0
+        self._first_checkpoint = inf  # The first request to carry what is being saved.
         self._offer: _Offer | None = None
 
     @property
@@ -65,7 +67,11 @@ class Naming:
         """Save the model in use under this name from now on."""
         check_name("The model", name)
         self.name, self.replace, self.notice, self._starting = name, replace, "", False
-        self.saving, self._spare = True, ""
+        self.saving, self._spare, self._first_checkpoint = True, "", inf
+
+    def note_checkpoint(self, sequence: int) -> None:
+        """The request with this number is a checkpoint."""
+        self._first_checkpoint = min(self._first_checkpoint, sequence)
 
     def watch(self, *, replaced: bool) -> None:
         """Look at the learner, which has `replaced` its model since the last call, or not."""
@@ -91,7 +97,7 @@ class Naming:
             if request.resumes == self.resumes != 0:
                 self.saved, self.resumes = self.saved or self._given, 0
             if request.name:
-                self._confirm(request.name)
+                self._confirm(request.name, request.sequence)
         elif reply.refused and request.resumes:
             if request.resumes == self.resumes and self.name:  # Load it again, as it is now.
                 self.wanted, self.name, self._starting = self.name, "", True
@@ -101,9 +107,9 @@ class Naming:
             self.wanted = ""
             self._open(request.load, reply)
 
-    def _confirm(self, name: str) -> None:
+    def _confirm(self, name: str, sequence: int) -> None:
         self.saved = name
-        if name == self.name:
+        if name == self.name and sequence >= self._first_checkpoint:
             self.saving = self.replace = False
             if name != self._spare:
                 self._given = name

@@ -1,6 +1,6 @@
 """Which leaves the learner should have in memory, and which it can spare."""
 
-from math import ceil
+from math import inf
 from sys import maxsize
 
 import numpy as np
@@ -9,8 +9,11 @@ from gp_control.errors import InputError
 from gp_control.storage.protocols import Learner
 from gp_control.storage.settings import StorageSettings
 
-GROWTH = 0.6
-"""Share of the budget up to which leaves split. The rest is room for those coming back."""
+GROWTH = 0.7
+"""Share of the budget that the reachable leaves may take while leaves still split."""
+CALM = 10.0
+"""Seconds for which they must have kept to that. A split cannot be undone, and it makes the
+busiest part of a lap busier too."""
 
 
 class Reach:
@@ -23,10 +26,11 @@ class Reach:
     def __init__(self, settings: StorageSettings, learner: Learner) -> None:
         self._learner, self._model, self._margin = learner, learner.model, settings.margin
         self._last_wanted: dict[int, float] = {}
+        self._last_full = -inf
         self.capacity, model = maxsize, self._model
         if fitting := [budget // leaf for _, budget, leaf in _budgets(settings, learner)]:
             self.capacity = max(1, min(fitting))
-            model.leaf_limit = ceil(GROWTH * self.capacity)
+            model.leaf_limit = self.capacity
 
     def wanted(self, duration: float) -> list[int]:
         """The leaves that are reachable within `duration` seconds, or the soonest that fit."""
@@ -42,6 +46,13 @@ class Reach:
             in_turn = np.concatenate([model.leaves_within(*stretch) for stretch in stretches])
             leaves = list(dict.fromkeys(in_turn.tolist()))
         return leaves[: self.capacity]
+
+    def limit_growth(self, now: float, wanted: list[int]) -> None:
+        """Let leaves split only while the budget, and so the link, can keep up with more."""
+        if self._model.leaf_limit is not None:
+            if len(wanted) >= GROWTH * self.capacity:
+                self._last_full = now
+            self._model.leaf_limit = self.capacity if now >= self._last_full + CALM else 0
 
     def spare(self, now: float, wanted: list[int]) -> list[int]:
         """The resident leaves that may go.

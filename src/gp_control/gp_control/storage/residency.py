@@ -18,7 +18,7 @@ BATCH = 8
 """Leaves that a request moves each way. It bounds the message and the work of a step."""
 OUTLINE_RATE = 100_000
 """Bytes a second for outlines. They grow with the tree, so a large model is saved less often."""
-LOADING = "A stored model is being loaded. Its check needs a pose in which the load has a lever."
+LOADING = "A stored model is asked for, or waits for a pose in which its load can be weighed."
 
 
 class Residency:
@@ -83,6 +83,7 @@ class Residency:
         link.advance(now)
         self._catch_up()
         wanted = self._reach.wanted(self.horizon + self.settings.margin + link.lead(self._behind))
+        self._reach.limit_growth(link.now, wanted)
         unsaved = self._evict(self._reach.spare(link.now, wanted))
         missing = [leaf for leaf in wanted if leaf in self._away]
         self._behind = min(len(missing), BATCH)
@@ -217,7 +218,7 @@ class Residency:
             self._copied.add(leaf)
 
     def _count_late(self, missing: list[int]) -> None:
-        suspect = missing or (self._model.leaf_limit and self._away)
+        suspect = missing or (self._away and self._reach.capacity < maxsize)
         boxes = self._learner.reachable(self.horizon) if suspect else None
         needed = () if boxes is None else self._model.leaves_within(*boxes)
         overdue = {int(leaf) for leaf in needed if leaf in self._away}
@@ -242,6 +243,7 @@ class Residency:
             outline = encode(learner.learned.outline(), learner.robot)
             request = replace(request, outline=outline, name=naming.name, replace=naming.replace)
             interval = max(self.settings.checkpoint, len(outline) / OUTLINE_RATE)
+            naming.note_checkpoint(request.sequence)
             self._sent_checkpoint = learner.samples_seen, interval
         if put or checkpoint:
             self._next_put = link.now + PATIENCE  # Until the store acknowledges these.
