@@ -49,7 +49,10 @@ def read_joint_table(
         columns = [f"{prefix}{joint}/{quantity}".lower() for joint in robot.joints]
         missing = [name for name in columns if name not in table.columns]
         if missing and (len(missing) < len(columns) or quantity == "position"):
-            raise FileError(f"{path} lacks the columns {', '.join(missing)}.")
+            raise FileError(
+                f"{path} lacks the columns {', '.join(missing)}. "
+                "To leave joints out, name the others in robot.joints."
+            )
         if not missing:
             units = [_units(quantity, sliding) for sliding in robot.prismatic]
             converted = [_in_si(table, *pair) for pair in zip(columns, units, strict=True)]

@@ -117,11 +117,11 @@ def _numbers(path: Path, rows: list[list[str]], names: list[str]) -> Array:
         values: list[float] = []
         try:
             for cell in row:
-                values.append(float(cell.replace(",", ".") or "nan"))
+                values.append(float(cell.replace(",", ".").replace("−", "-") or "nan"))
         except ValueError:
             raise FileError(
                 f"{path}, line {row[0]}: {names[len(values) - 1]} is {cell[:40]!r}, "
-                "which is no number."
+                "which is no plain number such as -1234.5. Units belong in the header: time [ms]."
             ) from None
         numbers[index] = values
     return numbers

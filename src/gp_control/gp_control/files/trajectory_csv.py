@@ -40,9 +40,9 @@ def read_trajectory(path: str | Path, robot: Robot) -> Trajectory:
         )
     q, v, a = (table.values.get(quantity) for quantity in QUANTITIES)
     close = spans <= WAYPOINT_SPACING  # Between waypoints, the ends' slopes say little.
-    for quantity, values, slopes in ("velocity", q, v), ("acceleration", v, a):
-        if values is not None and slopes is not None:
-            changes, middles = np.diff(values, axis=0), (slopes[1:] + slopes[:-1]) / 2
+    for quantity, integral, slopes in ("velocity", q, v), ("acceleration", v, a):
+        if integral is not None and slopes is not None:
+            changes, middles = np.diff(integral, axis=0), (slopes[1:] + slopes[:-1]) / 2
             check_slopes(path, robot, quantity, spans[close], changes[close], middles[close])
     trajectory = Trajectory(times, table.values["position"], v, a)
     try:

@@ -89,7 +89,7 @@ class Findings:
     friction_speeds: Array  # (n, points), rad/s
     friction_torques: Array  # (n, points), N·m
     payload: float  # kg in the hand, beyond the URDF
-    validation_payload: float | None  # kg in the hand in the validation log, beyond the model
+    payload_std: float
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, for JSON."""
@@ -103,17 +103,16 @@ class Findings:
 
     def __str__(self) -> str:
         score, width = self.validation or self.training, max(map(len, (*self.joints, "Joint")))
-        payload = f"{self.payload:+.2f} kg in the hand, against the URDF."
-        if self.validation_payload is not None:
-            payload += f" The validation log has {self.validation_payload:+.2f} kg on top."
+        payload = f"{self.payload:+.2f} ± {self.payload_std:.2f} kg in the hand, against the URDF."
         lines = [
             *(f"Log         {log}" for log in self.logs),
             f"Smoothing   {self.smoothing:g} s, for all figures. Errors are RMS over all joints.",
             f"Training    {self.training}",
-            f"Validation  {self.validation or 'None. Only --validate shows how the model holds up.'}",
+            f"Validation  {self.validation or 'None. Give --validate to see how it holds up.'}",
             f"Payload     {payload}",
             "",
-            f"{'Joint':<{width}}     URDF    model    noise  stiction   friction, N·m at rad/s",
+            f"Each joint in the {'validation' if self.validation else 'training'} data, N·m:",
+            f"{'Joint':<{width}}     URDF    model    noise  stiction   friction at rad/s",
         ]
         figures = score.joint_nominal_rms, score.joint_learned_rms, self.noise_std
         for j, joint in enumerate(self.joints):

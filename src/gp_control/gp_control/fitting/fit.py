@@ -1,7 +1,7 @@
 """Fit a model to logs, and score it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -66,8 +66,7 @@ def fit(
 
     parts, uses = [], []
     for log in [*logs, *filter(None, [validation])]:
-        part, found = linear.with_gravity(average(robot, log, smoothing), log.origin, gravity)
-        linear.check_inertia(part, log.origin)
+        part, found = linear.checked(average(robot, log, smoothing), log.origin, gravity)
         parts.append(part)
         uses.append(LogUse.of(log, len(stretches(log)) - 1, len(part), found))
     samples = Samples.joined(parts[: len(logs)])
@@ -75,7 +74,7 @@ def fit(
     searching = 1 / (1 + len(samples) / 20_000)  # The search's usual share of the time.
     few = samples.thinned(hyperparameters.SAMPLES)
     chosen = hyperparameters.fit_hyperparameters(
-        prior, few, few.features(trend, root), lambda share: advance(searching * share)
+        robot, prior, few, few.features(trend, root), lambda share: advance(searching * share)
     )
     sizes = {"trend_size": root.shape[1], "inputs": 3 * n}
     model = LoGGP(chosen.kernels, chosen.noise_std, n, settings.leaf_size, settings.seed, **sizes)
@@ -95,34 +94,40 @@ def fit(
     # Against "the URDF is right", by Schwarz's criterion.
     gain = np.sum((samples.residuals**2 - errors**2) / noise) - root.shape[1] * np.log(len(samples))
     log_odds = float(np.clip(gain / 2, -CONVINCED, CONVINCED))
-    held_out = extra_payload = None
-    if validation:
-        errors, _, held_out = judge(parts[-1])
-        extra_payload = physics.payload(
-            trend, linear.solve(replace(parts[-1], residuals=errors))[0]
-        )
 
-    parameters = linear.solve(samples)[0]
+    learned = Learned(trend, model, root, log_odds, _sensor_noise(logs[-1], config.control.rate))
+    payload, payload_std = linear.payload(samples, root @ model.trend_weights)
     speeds = CURVE_SHARES[:, None] * abs(samples.states[:, 1]).max(axis=0)
     findings = Findings(
         joints=robot.joints,
         smoothing=smoothing,
         logs=uses,
         training=training,
-        validation=held_out,
+        validation=judge(parts[-1])[2] if validation else None,
         noise_std=chosen.noise_std,
         stiction_std=chosen.stiction_std,
         friction_speeds=speeds.T,
-        friction_torques=physics.friction(trend, parameters, speeds).T,
-        payload=physics.payload(trend, parameters),
-        validation_payload=extra_payload,
+        friction_torques=_friction(learned, samples, speeds).T,
+        payload=payload,
+        payload_std=payload_std,
     )
-    sensors = _sensor_noise(logs[-1], config.control.rate)
-    return Fit(Learned(trend, model, root, log_odds, sensors), findings)
+    return Fit(learned, findings)
 
 
 def _batches(samples: Samples) -> Iterator[Samples]:
     return (samples[start : start + _BATCH] for start in range(0, len(samples), _BATCH))
+
+
+def _friction(learned: Learned, samples: Samples, speeds: Array) -> Array:
+    """The part of the model's torque that turns with a joint's speed, over the logs' poses."""
+    poses, torques = samples.thinned(50).states[:, 0], np.zeros_like(speeds)
+    for point, j in np.ndindex(speeds.shape):
+        for sign in 1, -1:
+            states = np.stack([poses, 0 * poses, 0 * poses], axis=1)
+            states[:, 1, j] = sign * speeds[point, j]
+            query = states.reshape(len(poses), -1), learned.trend.features(states, learned.root)
+            torques[point, j] += sign * learned.model.predict_mean(*query)[:, j].mean() / 2
+    return torques
 
 
 def _sensor_noise(log: JointLog, rate: float) -> Array | None:

@@ -27,12 +27,13 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from gp_control.arrays import Array
 from gp_control.control.prior import SHARP_LENGTH, Prior, squared_exponential
+from gp_control.control.robot import Robot
 from gp_control.fitting.samples import Samples
 from gp_control.regression.kernels import describe, rebuild
 
 SAMPLES = 400
 EVALUATIONS = 30  # of the likelihood, about, for each joint
-LOADED, LOADED_LENGTHS = 0.003, (1.5, 0.3)  # Share of the torque scale; rad, rad/s
+LOADED, LOADED_LENGTH = 0.05, 0.3  # Friction as a share of the weight that a joint bears; rad/s
 # Each prior's standard deviation in the logarithm, and the limits as factors on its centre.
 FREEDOM = {"outputscale": (2.0, 0.1, 1e3), "lengthscale": (0.7, 0.25, 2.0)}
 NOISE_RANGE = 1e8  # The largest variance of noise, over that of the prior's floor.
@@ -52,19 +53,40 @@ class Hyperparameters:
 
 
 def fit_hyperparameters(
-    prior: Prior, samples: Samples, features: Array, advance: Callable[[float], object]
+    robot: Robot,
+    prior: Prior,
+    samples: Samples,
+    features: Array,
+    advance: Callable[[float], object],
 ) -> Hyperparameters:
     """Fit to a few hundred `samples` and their `features`. `advance` is told each share done."""
     n, kernels, noises = len(prior.noise_std), [], []
-    lengths = np.repeat(LOADED_LENGTHS, [n, 1])
-    for j, kernel in enumerate(prior.kernels()):
-        kernel += squared_exponential(LOADED * prior.torque_scale[j], lengths, [*range(n), n + j])
+    for j, (kernel, loaded) in enumerate(zip(prior.kernels(), _load_kernels(robot), strict=True)):
+        if loaded is not None:
+            kernel += loaded
         joint = _Joint(kernel, prior.noise_std[j] ** 2, samples, features[:, j], j)
         joint.maximise_posterior()
         kernels.append(rebuild(describe(kernel) or {}))
         noises.append([joint.likelihood.noise.item(), joint.raw_stiction.exp().item()])
         advance(1 / n)
     return Hyperparameters(kernels, *np.sqrt(noises).T)
+
+
+def _load_kernels(robot: Robot) -> list[Kernel | None]:
+    """For each joint that bears weight, a kernel that varies with the pose as that weight does."""
+    poses, n, step = robot.sample_positions(64), len(robot.joints), 1e-3
+    nudges = np.vstack([np.zeros(n), step * np.eye(n)])
+    weights = np.array([[robot.gravity(q + nudge) for nudge in nudges] for q in poses])
+    sizes = np.sqrt(np.mean(weights[:, 0] ** 2, axis=0))
+    slopes = np.sqrt(np.mean((weights[:, 1:] - weights[:, :1]) ** 2, axis=0)) / step
+    kernels: list[Kernel | None] = []
+    for j, size in enumerate(sizes):
+        if size < 1e-6 * robot.effort_limit[j]:
+            kernels.append(None)
+            continue
+        lengths = np.append(np.clip(size / (slopes[:, j] + 1e-3 * size), 0.1, 30), LOADED_LENGTH)
+        kernels.append(squared_exponential(LOADED * size, lengths, [*range(n), n + j]))
+    return kernels
 
 
 class _Joint(ExactGP):

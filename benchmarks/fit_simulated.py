@@ -1,0 +1,81 @@
+"""Fit simulated logs of the loaded arm.
+
+python benchmarks/fit_simulated.py laps      the first lap from a fitted model and from none
+python benchmarks/fit_simulated.py length    the command's time against the log's length
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from gp_control.config import Config
+from gp_control.control.controller import Controller
+from gp_control.files.joint_log import JointLog
+from gp_control.fitting.fit import fit
+from gp_control.report.summary import summarise
+from gp_control.simulation.loop import Scenario, simulate, simulate_baseline
+from gp_control.storage.model_file import write_model
+
+
+def record(config, laps):
+    """What plain computed torque measures and commands."""
+    scenario, rows = Scenario(config, laps), []
+    controller = Controller(scenario.robot, config.control)
+    controller.follow(scenario.reference)
+
+    def step(t, q, v):
+        rows.append(np.array([q, v, controller.step(t, q, v)]))
+        return rows[-1][2]
+
+    list(scenario.drive(step))
+    return JointLog("log", scenario.run.times, *np.moveaxis(rows, 1, 0), 0)
+
+
+def save(path, robot, log, rows=slice(None)):
+    """Write a log's `rows` as CSV."""
+    kinds = {"position": log.positions, "velocity": log.velocities, "effort": log.efforts}
+    kinds = {kind: values for kind, values in kinds.items() if values is not None}
+    header = ",".join(["time", *(f"{joint}/{kind}" for kind in kinds for joint in robot.joints)])
+    table = np.column_stack([log.times, *kinds.values()])[rows]
+    np.savetxt(path, table, "%.7f", ",", header=header, comments="")
+    return str(path)
+
+
+def laps(config, folder):
+    robot, baseline = config.build_robot(), simulate_baseline(config, 1)
+    for name, seeds in {"nothing": [], "this path": [0], "three others": [1, 2, 3]}.items():
+        model = folder / "model.gpm" if seeds else None
+        if model:
+            logs = [record(config.updated({"reference.seed": seed}), 1) for seed in seeds]
+            write_model(model, fit(robot, logs).learned.state(), robot)
+        run = simulate(config, 1, model=model)
+        summary, errors = summarise(run, baseline), run.positions - run.reference_positions
+        lap = summary.laps[0]
+        whole, settled = (1e3 * np.sqrt(np.mean(part**2)) for part in (errors, errors[1000:]))
+        print(
+            f"From {name:12}: {whole:.3f} mrad, {settled:.3f} after the first second; certified "
+            f"{lap.valid_share:.0%}, median radius {1e3 * np.max(lap.median_radius):.1f} mrad, "
+            f"{summary.exits.count} exits"
+        )
+
+
+def length(config, folder):
+    robot, log = config.build_robot(), record(config, 100)
+    for seconds in 60, 600:
+        path = save(folder / "log.csv", robot, log, slice(1000 * seconds))
+        command = [Path(sys.executable).with_name("gp-control"), "fit", path, "--config", "arm"]
+        process = subprocess.Popen(
+            [*command, "--output", folder / "model.gpm"], stdout=subprocess.DEVNULL
+        )
+        _, status, used = os.wait4(process.pid, 0)
+        assert status == 0
+        print(f"{seconds} s at 1 kHz: {used.ru_utime + used.ru_stime:.1f} s of processor time")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        {"laps": laps, "length": length}[sys.argv[1]](Config.load("arm"), Path(scratch))
