@@ -68,7 +68,7 @@ clean:
 # The links let .venv's programs find the messages with nothing sourced.
 install/.built: .venv/.installed colcon.meta $(PACKAGES) $(INTERFACES) $(RESOURCES)
 	echo "Building the colcon workspace"
-	$(call quietly,colcon,PATH="$(BIN):$$PATH" AMENT_PREFIX_PATH="$(VENV)" CMAKE_PREFIX_PATH="$(VENV)" \
+	$(call quietly,colcon,flock $(LOGS) env PATH="$(BIN):$$PATH" AMENT_PREFIX_PATH="$(VENV)" CMAKE_PREFIX_PATH="$(VENV)" \
 	    MAKEFLAGS=-j$$(nproc) "$(BIN)/colcon" build --base-paths src --merge-install --symlink-install)
 	ln -sf "$(CURDIR)"/install/lib/libgp_control_msgs* .venv/lib/
 	ln -sfn "$(CURDIR)"/install/lib/python3*/site-packages/gp_control_msgs .venv/lib/python3*/site-packages/

@@ -109,6 +109,7 @@ def test_it_follows_a_trajectory_stops_and_leaves_a_supporting_torque(driver, ar
     references, planner = probe.listen(topics.REFERENCE), probe.publisher(topics.TRAJECTORY)
     driver.call(topics.ENABLE)
     driver.step()
+    probe.until(lambda: references)  # The topic keeps only the newest.
     point = JointTrajectoryPoint(positions=goal[::-1], time_from_start=Duration(sec=2))
     planner.publish(JointTrajectory(joint_names=["elbow", *JOINTS[1:]], points=[point]))
     probe.until(lambda: "Unknown joint 'elbow'" in probe.log.read_text())

@@ -1,5 +1,6 @@
 """What all nodes share: parameters, topics of library records, diagnostics and progress."""
 
+import re
 from collections.abc import Callable
 from math import inf
 from typing import Any, NamedTuple
@@ -118,7 +119,7 @@ class ReportingNode(BaseNode):
         super().__init__(name)
         self._send_diagnostics = self.sender(topics.DIAGNOSTICS)
         self._send_progress = self.sender(topics.progress(name))
-        self._logged_level = OK
+        self._logged = (OK, "")
         self.every(DIAGNOSTICS_PERIOD, self.report_health)
 
     def run(self, executor: Executor) -> None:
@@ -130,10 +131,11 @@ class ReportingNode(BaseNode):
         raise NotImplementedError
 
     def report_health(self) -> None:
-        """Publish `health`, and log it when its level has changed."""
+        """Publish `health`, and log it when its level or its opening words have changed."""
         level, message, values = self.health()
-        if level != self._logged_level:
-            self._logged_level = level
+        gist = "" if level == OK else re.sub(r"\d", "", message.partition(".")[0])
+        if (level, gist) != self._logged:
+            self._logged = level, gist
             if level == OK:
                 self.get_logger().info(message)
             elif level == WARN:
