@@ -36,7 +36,7 @@ class ConsensusNode(ReportingNode):
         self._heard = dict.fromkeys(self._agent.sources, -inf)
         self._waiting: Motion | None = None
         self._command: Command | None = None
-        self._reported: Command | None = None
+        self._fed = False  # Whether a state has come since the last report of health.
 
         self._send_command = self.sender(fleet_topics.command(index))
         self._send_gossip = {}
@@ -49,10 +49,10 @@ class ConsensusNode(ReportingNode):
         self.listen(fleet_topics.state(index), self._on_state)
 
     def health(self) -> Health:
-        agent, command, reported = self._agent, self._command, self._reported
-        self._reported = command
+        agent, command, fed = self._agent, self._command, self._fed
+        self._fed = False
         values = {"prediction": command.prediction if command else "", "samples": len(agent.model)}
-        if command is reported:
+        if not fed:
             return Health(ERROR if command else WARN, "No states are coming in.", values)
         if agent.holding:
             return Health(ERROR, "No news of the leader: holding this position.", values)
@@ -68,6 +68,7 @@ class ConsensusNode(ReportingNode):
         self._step_if_ready()
 
     def _on_state(self, motion: Motion) -> None:
+        self._fed = True
         if self._command and motion.time == self._command.time:
             self._send_command(self._command)  # The plant is asking again.
         else:
