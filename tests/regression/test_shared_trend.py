@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gpytorch.kernels import MaternKernel
 from numpy.testing import assert_allclose
-from regression_truth import joint_posterior, rbf, samples, trend_samples
+from regression_truth import gram, joint_posterior, rbf, samples, trend_samples
 
 from gp_control import LoGGP
 from gp_control.errors import InputError
@@ -35,11 +35,24 @@ def test_local_posteriors_mix_each_leafs_joint_gp(kernel, recipe):
             model.set_hyperparameters(kernel, 0.2)
         ids, weights = model.weights(z)
         leaves = [joint_posterior(model, model.leaf(i), z, features) for i in ids]
-        for got, moment in zip(
-            model.predict_local(z, features), zip(*leaves, strict=True), strict=True
-        ):
-            assert_allclose(got, np.einsum("nl,ln...->n...", weights, moment), atol=1e-9)
+        means, covariances = map(np.array, zip(*leaves, strict=True))
+        prior = np.transpose([gram(k, z, z).diagonal() for k in model.kernels])
+        weights /= np.einsum("lnjj,nj->nl", covariances, 1 / (prior + (features**2).sum(2)))
+        weights /= weights.sum(1, keepdims=True)
+        mean, covariance = model.predict_local(z, features)
+        assert_allclose(mean, np.einsum("nl,lnj->nj", weights, means), atol=1e-9)
+        assert_allclose(covariance, np.einsum("nl,lnij->nij", weights, covariances), atol=1e-9)
         assert_allclose(model.predict_mean(z, features), model.predict(z, features)[0], atol=1e-10)
+
+
+def test_a_neighbour_that_knows_nothing_does_not_spoil_the_local_variance():
+    z = np.linspace(0, 1, 60)[:, None]
+    model = LoGGP(rbf([0.2]), 0.01, leaf_size=40)
+    model.add(z, z)
+    point = model.state()["tree.position"][:1]
+    before = model.predict_local(point)[1].item()
+    model.evict(model.weights(point)[0][0])
+    assert model.predict_local(point)[1].item() < 4 * before < 1e-3
 
 
 def test_local_variance_survives_a_prior_far_wider_than_the_noise():

@@ -4,12 +4,16 @@ With WᵀW = K⁻¹ and B_j = W_j Φ_j for output j, the leaf's own belief in th
 P = I + Σ B_jᵀB_j and mean w = P⁻¹ Σ B_jᵀW_j y_j. With R_j = φ_j − Φ_jᵀK_j⁻¹k_j at a point,
 
     mean_j = k_jᵀK_j⁻¹y_j + R_jᵀw,    cov_ij = R_iᵀP⁻¹R_j + δ_ij (k_j(z, z) − k_jᵀK_j⁻¹k_j).
+
+Leaves are averaged with weights in proportion to ω / Σ_j (cov_jj / prior variance_j), ω being the
+tree's. They are convex and free of the targets, so the averaged covariance bounds the error's.
 """
 
 import numpy as np
 from scipy.linalg import lapack
 
 from gp_control.arrays import Array
+from gp_control.regression.compiled.prediction import TINY
 from gp_control.regression.compiled.records import NONE
 from gp_control.regression.core import Core
 
@@ -25,10 +29,10 @@ class LeafPosterior:
         self._whitener = core.whitener(index)
         targets = self._whitener @ samples["targets"].T[:, :, None]
         features = self._whitener @ samples["features"].swapaxes(0, 1)
-        self._root = _inverse_root(features.reshape(targets.size, core.settings.trend_size))
-        self._features = features
-        self._weights = self._root @ (self._root.T @ np.tensordot(targets[..., 0], features))
-        self._targets = targets
+        stacked = features.reshape(targets.size, core.settings.trend_size)
+        self._root = _inverse_root(stacked)
+        self._weights = self._root @ (self._root.T @ (targets.ravel() @ stacked))
+        self._features, self._targets = features, targets
 
     def predict(self, cross: Array, prior: Array, features: Array) -> tuple[Array, Array]:
         whitened = cross @ self._whitener.swapaxes(1, 2)
@@ -78,8 +82,9 @@ class LocalPosteriors:
 
     def predict(self, points: Array, features: Array) -> tuple[Array, Array]:
         core, outputs = self._core, features.shape[1]
-        mean = np.zeros((len(points), outputs))
+        mean, total = np.zeros((len(points), outputs)), np.zeros((len(points), 1))
         covariance = np.zeros((len(points), outputs, outputs))
+        trend_prior = np.einsum("rjt,rjt->rj", features, features)
         all_rows, leaves, all_weights = core.weigh(points)
         for index in np.unique(leaves).tolist():
             rows, weights = all_rows[leaves == index], all_weights[leaves == index, None]
@@ -88,8 +93,11 @@ class LocalPosteriors:
             cross, prior = core.covariances(index, points[rows], size)
             if size:
                 leaf_mean, leaf_covariance = self.of(index).predict(cross, prior, features[rows])
-                mean[rows] += weights * leaf_mean
             else:
-                leaf_covariance = _covariance(features[rows], prior)
+                leaf_mean, leaf_covariance = np.zeros(outputs), _covariance(features[rows], prior)
+            remaining = leaf_covariance.diagonal(0, 1, 2) / (prior.T + trend_prior[rows] + TINY)
+            weights = weights / (remaining.sum(1, keepdims=True) + TINY)
+            total[rows] += weights
+            mean[rows] += weights * leaf_mean
             covariance[rows] += weights[:, None] * leaf_covariance
-        return mean, covariance
+        return mean / total, covariance / total[:, None]

@@ -155,9 +155,10 @@ class LoGGP(LeafSet):
     def predict_local(self, z: ArrayLike, features: ArrayLike | None = None) -> tuple[Array, Array]:
         """Mean (n, outputs) and covariance (n, outputs, outputs), from each leaf's samples alone.
 
-        Every leaf gives its exact posterior under the full prior, trend included, and both moments
-        are averaged with the tree's weights. By convexity that bounds the covariance of the error.
-        `predict` knows the trend better, but its variance is exact only for a single leaf.
+        Every leaf gives its exact posterior under the full prior, trend included. Both moments are
+        averaged, with the tree's weights divided by the share of the prior variance that each leaf
+        has left, so a leaf that knows little here counts little. By convexity that bounds the
+        error's covariance. `predict` knows the trend better, but is too sure of it.
         """
         points, lead = self._points(z)
         mean, covariance = self._local.predict(points, self.settings.features(features, lead))
