@@ -14,6 +14,13 @@ from gp_control.regression.loggp import LoGGP
 from gp_control.regression.settings import whole
 
 
+def _put_behind(pid: int) -> None:
+    """Keep a child from competing with the loop, whose real-time priority it may have inherited."""
+    if sys.platform == "linux":
+        os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))
+    os.setpriority(os.PRIO_PROCESS, pid, max(10, os.getpriority(os.PRIO_PROCESS, 0)))
+
+
 class BackgroundFit:
     """`LoGGP.fit` in another process, brought into the model by steps too small to jolt it.
 
@@ -93,6 +100,7 @@ class BackgroundFit:
         pipe = subprocess.PIPE
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
         self._process = process
+        _put_behind(process.pid)
         if self._closed:
             process.kill()
         answer, errors = process.communicate(pickle.dumps(job))

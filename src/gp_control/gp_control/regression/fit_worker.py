@@ -1,6 +1,5 @@
 """The process behind `BackgroundFit`: a pickled job from its parent in, a pickled answer out."""
 
-import os
 import pickle
 import sys
 
@@ -24,7 +23,6 @@ def _path(kernel: Kernel, start: list, inputs: int, steps: int) -> list[tuple[li
 
 
 def main() -> None:
-    os.nice(10)
     torch.set_num_threads(1)
     answer, sys.stdout = sys.stdout.buffer, sys.stderr
     prior, options, starts, noise_std, samples, steps = pickle.load(sys.stdin.buffer)
