@@ -217,7 +217,7 @@ def test_a_trajectory_is_judged_in_advance(trained):
 def test_the_advice_names_the_stretch_that_lacks_data(loop, two_link_config):
     run = loop(two_link_config.updated({"reference.amplitude": 1.0}))
     run.run(4.0)
-    verdict = run.controller.assess(run.reference, 0.006)
+    verdict = run.controller.assess(run.reference, 0.012)
     assert not verdict.feasible
     assert verdict.dominant == "the model's uncertainty"
     assert 4.0 < verdict.time < 6.0

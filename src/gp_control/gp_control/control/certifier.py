@@ -97,9 +97,11 @@ class Certifier:
         tube = compute_tube(times, path, plan, assumed.loop, start, bandwidth, delta)
         radius, reason = tube.position_radius, ""
         if not np.isfinite(radius).all():
+            envelope = assumed.envelope
             raise NoTubeError(
-                "At these gains the assumptions admit an error that grows without bound. "
-                + " ".join(assumed.statements)
+                f"No tube exists at these gains for an inertia of {envelope.inertia_low:.2g} to "
+                f"{envelope.inertia_high:.2g} times the nominal and friction slopes of "
+                f"{-envelope.friction_fall.max():.2g} to {envelope.friction_rise.max():.3g}."
             )
         if radius.max() > self._settings.max_radius:
             point, joint = divmod(int(radius.argmax()), radius.shape[1])
