@@ -14,11 +14,13 @@ import numpy as np
 
 from gp_control.config import Config
 from gp_control.control.controller import Controller
+from gp_control.control.trajectory import Trajectory
 from gp_control.files.joint_log import JointLog
 from gp_control.fitting.fit import fit
 from gp_control.report.summary import summarise
 from gp_control.simulation.loop import Scenario, simulate, simulate_baseline
-from gp_control.storage.model_file import write_model
+from gp_control.simulation.plant import Plant
+from gp_control.storage.model_file import read_model, write_model
 
 
 def record(config, laps):
@@ -45,28 +47,45 @@ def save(path, robot, log, rows=slice(None)):
     return str(path)
 
 
+def first_lap(config, model):
+    """The RMS error, rad, of a robot that stands for a second and then sets off on the lap."""
+    scenario, rate = Scenario(config, 1), config.control.rate
+    times = np.arange(-rate, config.reference.lap * rate) / rate
+    speed = np.sin(np.pi / 2 * np.clip(times, 0, 1)) ** 2
+    targets = scenario.reference.sample(np.cumsum(speed) / rate)[0]
+    times += 1
+    scenario.reference = Trajectory(times, targets)
+    plant = Plant(scenario.robot, config.plant, scenario.reference, rate)
+    controller, errors = scenario.learning_controller(), []
+    if model:
+        controller.learner.load_state(read_model(model, scenario.robot))
+    for t, target in zip(times, targets, strict=True):
+        errors.append(plant.position - target)
+        plant.step(controller.step(t, *plant.measure()))
+    return np.sqrt(np.mean(np.square(errors[round(rate) :])))
+
+
 def laps(config, folder):
     robot, baseline = config.build_robot(), simulate_baseline(config, 1)
-    for name, seeds in {"nothing": [], "this path": [0], "three others": [1, 2, 3]}.items():
+    paths = {"nothing": [], "this path": [0], "one other": [1], "three others": [1, 2, 3]}
+    for name, seeds in paths.items():
         model = folder / "model.gpm" if seeds else None
         if model:
             logs = [record(config.updated({"reference.seed": seed}), 1) for seed in seeds]
             write_model(model, fit(robot, logs).learned.state(), robot)
         run = simulate(config, 1, model=model)
         summary, errors = summarise(run, baseline), run.positions - run.reference_positions
-        lap = summary.laps[0]
-        whole, settled = (1e3 * np.sqrt(np.mean(part**2)) for part in (errors, errors[1000:]))
         print(
-            f"From {name:12}: {whole:.3f} mrad, {settled:.3f} after the first second; certified "
-            f"{lap.valid_share:.0%}, median radius {1e3 * np.max(lap.median_radius):.1f} mrad, "
-            f"{summary.exits.count} exits"
+            f"From {name:12}: {1e3 * first_lap(config, model):.3f} mrad from rest; in motion "
+            f"{1e3 * np.sqrt(np.mean(errors**2)):.3f} mrad, certified "
+            f"{summary.laps[0].valid_share:.0%}, {summary.exits.count} exits"
         )
 
 
 def length(config, folder):
-    robot, log = config.build_robot(), record(config, 100)
-    for seconds in 60, 600:
-        path = save(folder / "log.csv", robot, log, slice(1000 * seconds))
+    robot, log = config.build_robot(), record(config, 10)
+    for seconds in 6, 60, 600:  # The longest is the same minute over again.
+        path = save(folder / "log.csv", robot, log, np.arange(1000 * seconds) % len(log.times))
         command = [Path(sys.executable).with_name("gp-control"), "fit", path, "--config", "arm"]
         process = subprocess.Popen(
             [*command, "--output", folder / "model.gpm"], stdout=subprocess.DEVNULL
