@@ -28,8 +28,8 @@ ATTACKS = {
 # For each: its robot and `Population`, the seconds before its first certificate, its share of
 # `--count`, and a divisor to catch.
 POPULATIONS = {
-    "two joints": ("two_link", {}, 1.0, 1.0, 3),
-    "two joints, friction with ripple": ("two_link", {"ripple": True}, 1.0, 0.1, 3),
+    "two joints": ("two_link", {}, 1.0, 1.0, 10),
+    "two joints, friction with ripple": ("two_link", {"ripple": True}, 1.0, 0.1, 10),
     "seven joints": ("arm", {"steepest": 250.0}, 7.5, 0.04, 20),
 }
 
