@@ -28,7 +28,7 @@ SETTLED = 0.1  # s after which the first agreement no longer counts in a figure
 
 
 class Figure(NamedTuple):
-    """One row of the comparison. The thesis shows this section's results in plots and words."""
+    """One row of a comparison. `thesis` is its number, or its words where it prints none."""
 
     name: str
     thesis: str
@@ -88,9 +88,10 @@ def _rms(values: Array) -> Any:
     return np.sqrt(np.mean(values**2, axis=0))
 
 
-def _held(name: str, error: Array, bound: Array) -> Array:
+def held(name: str, error: Array, bound: Array) -> Array:
+    """Return `bound`, after checking that it is finite and that `error` never passes it."""
     if not (np.isfinite(bound).all() and (error <= bound).all()):
-        raise GpControlError(f"The {name} does not hold in the fleet's simulation.")
+        raise GpControlError(f"The {name} does not hold in the simulation.")
     return bound
 
 
@@ -99,8 +100,8 @@ def _predict(fleet: _Fleet, result: Experiment, gain: float = 1000.0) -> None:
     run, settled = fleet.run(None, Pooling(fleet.models, gain)), fleet.times >= SETTLED
     truth = unknown(run.states)
     pooled, own = abs(run.predictions - truth), abs(fleet.own_means(run.states) - truth)
-    radii = _held("pooled prediction's bound", pooled, fleet.pooled_radii(run.states, gain))
-    own_radii = _held("own prediction's bound", own, fleet.own_radii(run.states))
+    radii = held("pooled prediction's bound", pooled, fleet.pooled_radii(run.states, gain))
+    own_radii = held("own prediction's bound", own, fleet.own_radii(run.states))
     result.curves.update(
         {
             "prediction error, pooled": pooled,
@@ -164,7 +165,7 @@ def _track(fleet: _Fleet, result: Experiment, gain: float = 50_000.0) -> None:
         }
         for kind, tube in tubes.items():
             radius = np.append(tube.radius, tube.radius[-1])
-            curves[f"{kind}, {name}"] = _held(f"{kind} for the model {name!r}", error, radius)
+            curves[f"{kind}, {name}"] = held(f"{kind} for the model {name!r}", error, radius)
     exact, settled = _rms(curves["tracking error, exact"]), fleet.times >= SETTLED
     told = {"pooled": "almost 1", "own": "significantly above 1", "none": "above the own model's"}
     note = "The law has no feedforward, so the leader's acceleration leaves this error."
@@ -192,7 +193,7 @@ def _sample(fleet: _Fleet, result: Experiment) -> None:
     lag = consensus_bound(network, own, settings.consensus_gain, settings.rate)
     error = abs(run.predictions - truth)
     radii = prediction_bound(fleet.bounds, run.states, own, lag, FUNCTION_SLOPE)
-    _held("sampled prediction's bound", error, radii)
+    held("sampled prediction's bound", error, radii)
     tracking = _rms(run.tracking_error(leader))
     values = {
         "RMS tracking error": tracking,

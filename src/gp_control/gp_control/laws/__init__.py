@@ -1,0 +1,1 @@
+"""Learning control for plants with one input that are no robot arms."""

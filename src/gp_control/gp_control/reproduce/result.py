@@ -1,0 +1,37 @@
+"""What a section returns: plots, and rows with the thesis's value beside ours."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gp_control.arrays import Array
+from gp_control.bounds.tracking import Tube
+from gp_control.cooperative.experiment import Figure, held
+
+__all__ = ["Figure", "Plot", "Result", "held", "held_tube"]
+
+
+class Plot(NamedTuple):
+    """Curves by name, each (x, y). `log` names the logarithmic axes: "", "x", "y" or "xy"."""
+
+    title: str
+    x_label: str
+    y_label: str
+    curves: dict[str, tuple[ArrayLike, ArrayLike]]
+    log: str = "y"
+
+
+class Result(NamedTuple):
+    """A section's plots, its rows of the table, and a few sentences on how it was set up."""
+
+    plots: list[Plot]
+    figures: list[Figure]
+    setting: str = ""
+
+
+def held_tube(name: str, tube: Tube, times: Array, error: Array) -> Array:
+    """The tube's radius at `times`. Raises unless it is valid and contains the norm `error`."""
+    interval = np.searchsorted(tube.times, times, side="right") - 1
+    radius = tube.radius[np.minimum(interval, len(tube.radius) - 1)]
+    return held(name if tube.valid else f"{name} ({tube.reason})", error, radius)
