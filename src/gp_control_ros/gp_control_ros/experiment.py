@@ -17,6 +17,7 @@ BASELINE = {
     "gazebo.window": "false",
     "learner.enabled": "false",
     "storage.enabled": "false",
+    "storage.model": "",
     "simulator.lockstep": "true",
 }
 
@@ -38,10 +39,11 @@ def compare(parameters: Mapping[str, str], log: Path) -> tuple[Run, Run, Recordi
 
 
 def record(parameters: Mapping[str, str], output: IO[str], title: str) -> tuple[Run, Recording]:
-    """Run the graph to its end. Unless `parameters` name a leaf store, it is a temporary one."""
+    """Run the graph to its end. The store is temporary unless `parameters` name it or a model."""
     with TemporaryDirectory(prefix="gp_control_") as folder:
         database, file = Path(folder, "leaves.sqlite"), Path(folder, "run.cdr")
-        own = {"storage.database": str(database), **parameters, "simulator.record": str(file)}
+        store = {} if parameters.get("storage.model") else {"storage.database": str(database)}
+        own = {**store, **parameters, "simulator.record": str(file)}
         graph = simulation(own)
         with Supervisor(output) as supervisor:
             supervisor.check(graph)

@@ -32,7 +32,7 @@ class StoreClient:
         self._node, self._on_change = node, on_change
         self._requests: dict[Future, float] = {}
         self._time, self._stepped = 0.0, monotonic()
-        self._idle_time = 0.0
+        self._idle_time, self._logged = 0.0, ("", "")
         self._client = node.create_client(Exchange, topics.EXCHANGE)
         node.serve(SaveModel, topics.SAVE_MODEL, self._save)
         node.serve(LoadModel, topics.LOAD_MODEL, self._load)
@@ -86,7 +86,16 @@ class StoreClient:
         self.residency.receive(from_message(Reply, future.result()))
         self._on_change()
 
+    def _tell(self) -> None:
+        naming, logger = self.residency.naming, self._node.get_logger()
+        if naming.notice not in ("", self._logged[0]):
+            logger.warning(naming.notice)
+        if naming.saved not in ("", self._logged[1]):
+            logger.info(f"The model in use is {naming.saved}.")
+        self._logged = naming.notice, naming.saved
+
     def _tend(self) -> None:
+        self._tell()
         if monotonic() - self._stepped > IDLE:
             self._idle_time += IDLE_PERIOD
             self._ask(self.residency.step(self._time + self._idle_time))

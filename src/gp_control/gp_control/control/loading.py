@@ -20,7 +20,7 @@ TRIAL_SAMPLES = 12
 
 
 class LoadCheck:
-    """Compares a model's trend with the torque that the robot is seen to need.
+    """Compares a model's torque with that which the robot is seen to need.
 
     With the arm hanging straight down, every load needs the same torque: none. So a sample counts
     only in a pose where weight in the hand has a lever.
@@ -43,13 +43,15 @@ class LoadCheck:
 
     def observe(self, sample: Sample, friction: Array) -> bool:
         """Take a sample with its friction shapes. Returns whether the question is decided."""
-        trend, parameters = self.candidate.trend, self.candidate.parameters
+        candidate, trend = self.candidate, self.candidate.trend
         state = sample.inputs.reshape(3, -1)
         if _lever(self._robot, state[0]) < self._least_lever:
             return False
-        surplus = trend.regressor(state[None], friction)[0] @ parameters - sample.residual
+        features = trend.features(state[None], candidate.root, friction)[0]
+        torque = candidate.trust * candidate.model.predict_mean(sample.inputs, features)
+        surplus = torque - sample.residual
         # A joint at rest may be held by friction, in either direction.
-        sticking = abs(trend.joint_terms(parameters)[FRICTION:].sum(axis=0))
+        sticking = abs(trend.joint_terms(candidate.parameters)[FRICTION:].sum(axis=0))
         sticking *= abs(state[1]) < FRICTION_WIDTHS[0]
         self._rows.append((surplus, self._tolerance + sticking + 3 * np.sqrt(sample.variance)))
         if len(self._rows) < CHECKED_SAMPLES:

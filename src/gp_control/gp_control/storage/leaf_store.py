@@ -108,7 +108,11 @@ class LeafStore(Database):
 
     def _begin(self, request: Request) -> int:
         """Let go of the run's last model, and take over the one to resume, or make an empty one."""
-        self._db.execute("DELETE FROM runs WHERE heard < ?", (self._clock() - ABANDONED,))
+        self._db.execute(
+            """DELETE FROM runs WHERE heard < ?
+            AND NOT EXISTS (SELECT 1 FROM models WHERE run = token AND name IS NOT NULL)""",
+            (self._clock() - ABANDONED,),
+        )
         self._db.execute("UPDATE models SET run = NULL WHERE run = ?", (request.run,))
         self._db.execute("DELETE FROM models WHERE run IS NULL AND name IS NULL")
         if not request.resumes:

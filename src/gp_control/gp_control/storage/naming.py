@@ -1,6 +1,7 @@
 """Which name the learner's model is saved under, and which stored model it is to resume."""
 
 from math import inf
+from secrets import token_hex
 from time import strftime
 from typing import NamedTuple
 
@@ -147,7 +148,7 @@ class Naming:
         seen = self._learner.samples_seen
         self.replace = "" != self._spare == self.saved and seen - self._spare_since < SHORT_LIVED
         if not self.replace:
-            self._spare = f"{self._given[:48]}.{strftime('%Y%m%d-%H%M%S')}"
+            self._spare = f"{self._given[:45]}.{strftime('%Y%m%d-%H%M')}-{token_hex(2)}"
         self.name, self._spare_since, self.resumes = self._spare, seen, 0
         self.saving, self._starting = True, False
         self.notice = f"{reason} What is learned now is saved as {self.name}."

@@ -35,6 +35,7 @@ class Residency:
 
     Attributes:
         naming: Loads and saves by name.
+        pinned: Leaves to have in memory beside the tube's, as far as the budget allows.
         stores: Times that a leaf was acknowledged by the store.
         fetches: Times that a leaf came back.
         late: Times that a leaf was within the horizon before it was back.
@@ -48,6 +49,7 @@ class Residency:
         self._link = Link()
         self._active = settings.enabled
         self._overdue: set[int] = set()
+        self.pinned: set[int] = set()
         check_budget(settings, learner)
         if self._active:
             self._begin()
@@ -68,6 +70,10 @@ class Residency:
             return f"The store has lost {self.lost} leaves."
         return self.naming.notice or (LOADING if self.naming.loading else "")
 
+    def any_away(self, leaves: set[int]) -> bool:
+        """Whether one of these is only in the store."""
+        return self._active and not leaves.isdisjoint(self._away)
+
     def receive(self, reply: Reply) -> None:
         """Take a reply, from any thread. The next `step` acts on it."""
         self._link.inbox.append(reply)
@@ -84,6 +90,7 @@ class Residency:
         self._catch_up()
         wanted = self._reach.wanted(self.horizon + self.settings.margin + link.lead(self._behind))
         self._reach.limit_growth(link.now, wanted)
+        wanted = [*wanted, *self.pinned.difference(wanted)][: self._reach.capacity]
         unsaved = self._evict(self._reach.spare(link.now, wanted))
         missing = [leaf for leaf in wanted if leaf in self._away]
         self._behind = min(len(missing), BATCH)
