@@ -77,7 +77,7 @@ def choose_acceleration(measured: Array, reference: Array, noise: Array) -> tupl
     only as much of the deviation as stands out from the noise.
     """
     deviation = measured - reference
-    trusted = deviation * np.maximum(1 - 9 * noise / (deviation**2 + 1e-300), 0.0)
+    trusted = deviation * np.maximum(1 - 16 * noise / (deviation**2 + 1e-300), 0.0)
     # Where the input follows the measurement, the noise passes through the true inertia instead.
     return reference + trusted, noise * (1 + 3 * (trusted != 0)) + (TRANSIENT_ERROR * trusted) ** 2
 
