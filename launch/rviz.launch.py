@@ -14,7 +14,10 @@ from gp_control_ros.launching import RVIZ_ARGUMENTS, start
 
 def generate_launch_description():
     config = DeclareLaunchArgument("config", description="the running nodes' configuration")
-    graph = start(lambda given: Graph(Process("check", ros_arguments(given)), []), {})
+    passive = {"nodes.watchdog": "false"}
+    graph = start(
+        lambda given: Graph(Process("check", ros_arguments({**given, **passive})), []), {}
+    )
     return LaunchDescription(
         [config, SetLaunchConfiguration("rviz", "true"), *RVIZ_ARGUMENTS, graph]
     )

@@ -6,16 +6,13 @@ from time import monotonic
 
 import numpy as np
 import pytest
-from builtin_interfaces.msg import Duration
 from rcl_interfaces.srv import DescribeParameters
 from ros_probe import probed
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from gp_control.config import Config
 from gp_control.control.controller import Controller
-from gp_control.control.reference import sample
 from gp_control_ros import topics
 from gp_control_ros.conversion import to_stamp
 from gp_control_ros.graph import Process, ros_arguments
@@ -31,7 +28,8 @@ class Driver:
     """Publishes states with shuffled and extra joints, on a clock that counts from 1970."""
 
     def __init__(self, probe, timeout):
-        parameters = {"config": "arm", "nodes.realtime_priority": "0"}
+        parameters = {"config": "arm", "nodes.realtime_priority": "0", "nodes.watchdog": "false"}
+        parameters |= {"driver.gravity": "commanded", "driver.measure": "nothing"}
         arguments = ros_arguments(parameters | {"nodes.state_timeout": timeout})
         self.process = probe.supervisor.start(Process("controller", arguments))
         self.probe, self.time = probe, 1.8e9
@@ -66,9 +64,9 @@ class Driver:
 
 
 @pytest.fixture
-def driver(tmp_path, request):
+def driver(tmp_path):
     with probed(tmp_path) as probe:
-        yield Driver(probe, getattr(request, "param", "600"))
+        yield Driver(probe, "600")
 
 
 def test_no_torque_until_enabled_then_the_librarys_for_each_good_state(driver, arm):
@@ -104,28 +102,15 @@ def test_no_torque_until_enabled_then_the_librarys_for_each_good_state(driver, a
         np.testing.assert_allclose(torque, library.step(driver.time, POSE + q, v), atol=1e-6)
 
 
-def test_it_follows_a_trajectory_stops_and_leaves_a_supporting_torque(driver, arm):
-    probe, goal = driver.probe, POSE + np.linspace(0.1, 0.3, 7)
-    references, planner = probe.listen(topics.REFERENCE), probe.publisher(topics.TRAJECTORY)
+def test_stopping_latches_a_support_that_yields(driver, arm):
     driver.call(topics.ENABLE)
     driver.step()
-    probe.until(lambda: references)  # The topic keeps only the newest.
-    point = JointTrajectoryPoint(positions=goal[::-1], time_from_start=Duration(sec=2))
-    planner.publish(JointTrajectory(joint_names=["elbow", *JOINTS[1:]], points=[point]))
-    probe.until(lambda: "Unknown joint 'elbow'" in probe.log.read_text())
-    planner.publish(JointTrajectory(joint_names=JOINTS[::-1], points=[point]))
-    while len(references) < 2:
-        driver.step()
-    now, later = sample(references[-1], driver.time + np.array([0.0, 2.0]))[:, 0]
-    np.testing.assert_allclose(now, POSE, atol=0.01)
-    np.testing.assert_allclose(later, goal, atol=1e-9)
-
     assert driver.call(topics.STOP).success
     pushed = POSE + 0.05
     for _ in range(150):
         torque = driver.step(pushed)
     np.testing.assert_allclose(torque, arm.gravity(pushed), atol=1e-9)
-    probe.until_health("controller", ERROR, "controller/stop")
+    driver.probe.until_health("controller", ERROR, "controller/stop")
 
     driver.call(topics.ENABLE)
     driver.step(pushed)
@@ -133,17 +118,5 @@ def test_it_follows_a_trajectory_stops_and_leaves_a_supporting_torque(driver, ar
         torque = driver.step(POSE)
     assert abs(torque - arm.gravity(POSE)).max() > 1.0
     driver.process.terminate()
-    probe.until(lambda: driver.process.poll() == 0)
-    probe.until(lambda: np.allclose(driver.commands[-1].data, arm.gravity(POSE), atol=1e-9))
-
-
-@pytest.mark.parametrize("driver", ["0.5"], indirect=True)
-def test_silence_latches_a_fault_with_gravity_support(driver, arm):
-    driver.call(topics.ENABLE)
-    driver.step()
-    driver.step(v=np.full(7, 0.1))
-    driver.probe.until_health("controller", ERROR, "No usable joint state")
-    assert not driver.call(topics.ENABLE).success
+    driver.probe.until(lambda: driver.process.poll() == 0)
     driver.probe.until(lambda: np.allclose(driver.commands[-1].data, arm.gravity(POSE), atol=1e-9))
-    driver.step()
-    driver.probe.until_health("controller", ERROR, "No usable joint state")

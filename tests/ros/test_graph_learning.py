@@ -14,11 +14,14 @@ from visualization_msgs.msg import Marker
 
 from gp_control.config import Config
 from gp_control.control.learner import Learner
+from gp_control.control.monitor import Monitor
+from gp_control.control.trajectory import Trajectory
 from gp_control.report.summary import summarise
 from gp_control_ros import topics
 from gp_control_ros.experiment import BASELINE, record
 from gp_control_ros.gp_learner import PLAN_MARGIN
 from gp_control_ros.graph import simulation
+from gp_control_ros.joint_messages import write_trajectory
 from gp_control_ros.node import OK, WARN
 from gp_control_ros.recording import load_recording
 
@@ -140,19 +143,39 @@ def test_its_mean_is_continuous_across_the_splits(replica):
 
 
 def test_the_certificate_message_names_its_joints_and_assumptions(graph):
-    certificate = graph.probe.call(Certify, topics.CERTIFY, horizon=0.5).certificate
+    certificate = graph.recording.certificates[-1]
     assert certificate.valid
     assert certificate.joint_names == [f"joint{j}" for j in range(1, 8)]
-    assert certificate.expiry - certificate.issued == pytest.approx(0.5)
+    assert certificate.expiry - certificate.issued == pytest.approx(1.0)
     assert (certificate.delta, certificate.header.frame_id) == (0.01, "base")
     assert any("inertia" in assumption for assumption in certificate.assumptions)
     radius = np.reshape(certificate.position_radius.data, certificate.position_radius.shape)
     assert radius.shape == (len(certificate.times), 7)
     assert list(certificate.widest_radius) == radius.max(axis=0).tolist()
 
-    refused = graph.probe.call(Certify, topics.CERTIFY, horizon=-1.0).certificate
-    assert not refused.valid
-    assert "horizon" in refused.reason
+
+def test_certify_fetches_the_leaves_and_gives_the_librarys_verdict(graph, replica):
+    robot, heard, config = replica.robot, graph.probe.heard, Config.load("arm")
+    lap = heard[topics.REFERENCE.name][-1]
+    states = np.concatenate([lap.states, lap.states[-1:] * [[1], [0], [0]]])
+    trajectory = Trajectory([*lap.times, 7.0], *states.swapaxes(0, 1))
+    monitor = Monitor(robot, config.control, config.monitor)
+    monitor.follow(lap)
+    for ticks in heard[topics.TICKS.name]:
+        monitor.observe(ticks)
+    expected = monitor.assess(trajectory, replica.model_error(trajectory), 1e-4)
+
+    def certify(tolerance):
+        message = write_trajectory(trajectory, robot.joints)
+        return graph.probe.call(Certify, topics.CERTIFY, trajectory=message, tolerance=tolerance)
+
+    fetched = int(graph.probe.until_health("gp_learner", OK)["leaves_fetched"])
+    verdict = certify([1e-4])
+    assert int(graph.probe.until_health("gp_learner", OK)["leaves_fetched"]) > fetched
+    assert (verdict.feasible, verdict.joint) == (False, expected.joint)
+    radius = np.reshape(verdict.certificate.position_radius.data, (-1, 7))
+    np.testing.assert_allclose(radius, expected.certificate.position_radius, rtol=0.05)
+    assert "one for each" in certify([0.1, 0.1]).explanation
 
 
 def test_the_markers_show_the_tube_ahead_of_the_hand(graph):

@@ -17,10 +17,11 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from gp_control.arrays import Array
 from gp_control.control import signals
+from gp_control.control.trajectory import Trajectory
 from gp_control.errors import InputError
 from gp_control.storage.messages import LeafRecord, Reply, Request, StoredModel
 from gp_control_ros.conversion import from_message, to_message, to_stamp
-from gp_control_ros.joint_messages import StateReader, read_trajectory
+from gp_control_ros.joint_messages import StateReader, read_trajectory, write_trajectory
 
 SIGNALS = ("Reference", "Ticks", "Compensation", "ModelError", "Certificate")
 PAIRS = [(getattr(signals, name), getattr(msg, name)) for name in SIGNALS]
@@ -107,3 +108,13 @@ HERE = {"positions": [0.0, 0.0]}
 def test_a_bad_trajectory_is_refused_with_its_cause(points, options, words):
     with pytest.raises(InputError, match=words):
         trajectory(*points, **options)
+
+
+def test_a_continuous_joint_takes_the_shorter_way_and_refusals_have_the_actions_codes():
+    message = write_trajectory(Trajectory([1.0], [[-3.1]]), ["wheel"])
+    motion = read_trajectory(message, ["wheel"], 0.0, np.array([3.1]), np.array([True]))
+    assert np.ptp(motion.states[:, 0]) == pytest.approx(2 * np.pi - 6.2)
+    for options, code in ({"names": ("a", "c")}, -2), ({"stamp": 50.0}, -3):
+        with pytest.raises(InputError) as refusal:
+            trajectory((1, HERE), **options)
+        assert refusal.value.outcome == code

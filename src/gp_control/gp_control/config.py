@@ -11,6 +11,7 @@ from gp_control.arrays import per_joint
 from gp_control.control.robot import Robot
 from gp_control.control.settings import (
     ControlSettings,
+    DriverSettings,
     LearnerSettings,
     MonitorSettings,
     RobotSettings,
@@ -45,6 +46,7 @@ class Config:
     robot: RobotSettings = field(default_factory=RobotSettings)
     wearer: WearerSettings = field(default_factory=WearerSettings)
     control: ControlSettings = field(default_factory=ControlSettings)
+    driver: DriverSettings = field(default_factory=DriverSettings)
     learner: LearnerSettings = field(default_factory=LearnerSettings)
     monitor: MonitorSettings = field(default_factory=MonitorSettings)
     storage: StorageSettings = field(default_factory=StorageSettings)

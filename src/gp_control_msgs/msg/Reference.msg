@@ -12,3 +12,5 @@ float64 blend_duration
 Array blend_offset      # (3, joints)
 
 float64[] bandwidth     # rad/s, one for each joint
+float64 rate            # Hz, of the joint states, as measured where the controller measures
+float64 command_delay   # s from a state's stamp until its torque acts, likewise

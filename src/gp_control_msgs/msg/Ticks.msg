@@ -3,6 +3,7 @@
 uint8 SOURCE_NONE=0     # Nothing has been learned.
 uint8 SOURCE_PLAN=1     # The learned torque is the learner's plan.
 uint8 SOURCE_TREND=2    # The learner is late, and its last trend carries the load.
+uint8 SOURCE_SHADOW=3   # Nothing is commanded, and the torques are the measured ones.
 
 int64 reference_id
 int64 model_id          # 0 before the first plan
@@ -16,6 +17,6 @@ float64[] times         # s, the stamps of the joint states
 # Each (steps, joints).
 Array positions         # as measured
 Array velocities
-Array torques           # as commanded
+Array torques           # as commanded, with the gravity that a robot adds itself
 Array learned           # the learned part of the torques
 Array limited           # 1 where a limit changed the torque, else 0

@@ -3,22 +3,28 @@
 from math import inf
 from time import monotonic
 
+import numpy as np
 from gp_control_msgs import msg
-from gp_control_msgs.srv import Certify
+from gp_control_msgs.srv import Certify, JudgeModel
+from rclpy.client import Client
 from rclpy.executors import Executor
 from std_msgs.msg import Header
 
+from gp_control.arrays import per_joint
 from gp_control.control.monitor import Monitor
 from gp_control.control.signals import Certificate, ModelError, Ticks
-from gp_control.errors import InputError
+from gp_control.errors import GpControlError, InputError
 from gp_control_ros import topics
-from gp_control_ros.conversion import doubles, to_message, to_stamp
+from gp_control_ros.conversion import doubles, from_message, pack_trajectory, to_message, to_stamp
+from gp_control_ros.joint_messages import read_trajectory, trajectory_columns
 from gp_control_ros.markers import caption_position, tube_markers
 from gp_control_ros.node import DIAGNOSTICS_PERIOD, OK, WARN, Health, ReportingNode
 from gp_control_ros.ros_parameters import declare
 from gp_control_ros.topics import BATCH_RATE, is_due
+from gp_control_ros.waiting import Waiter
 
 MARKER_RATE = 10.0
+LEARNER_TIMEOUT = 120.0  # s
 
 
 class MonitorNode(ReportingNode):
@@ -27,7 +33,7 @@ class MonitorNode(ReportingNode):
     def __init__(self) -> None:
         super().__init__("bound_monitor")
         config = self.config
-        self._robot = robot = config.build_robot()
+        self._robot = robot = self.build_robot()
         declare(self, (config.robot, config.wearer, config.control, config.monitor, self.settings))
         self._monitor = Monitor(robot, config.control, config.monitor)
         self._frame, self._caption_at = robot.root, caption_position(robot)
@@ -37,6 +43,9 @@ class MonitorNode(ReportingNode):
         self._plan_id = 0
         self._latest = self._monitor.certify()
         self._withdrawn = False
+        self._pose = np.zeros(len(robot.joints))
+        self._waiter = Waiter(self)
+        self._learner: Client = self.create_client(JudgeModel, topics.JUDGE_MODEL)
 
         self._send_certificate = self.sender(topics.CERTIFICATE)
         markers = topics.MARKERS
@@ -71,6 +80,7 @@ class MonitorNode(ReportingNode):
 
     def _on_ticks(self, ticks: Ticks) -> None:
         self._time, self._heard_at = float(ticks.times[-1]), monotonic()
+        self._pose = ticks.positions[-1]
         if withdrawal := self._monitor.observe(ticks):
             self._withdrawn = True
             self._publish(withdrawal)
@@ -83,15 +93,30 @@ class MonitorNode(ReportingNode):
         self._done = self._time
         self.report_progress(self._done, self._plan_id)
 
-    def _on_certify(self, request: Certify.Request, response: Certify.Response) -> Certify.Response:
+    async def _on_certify(self, request: Certify.Request, _: Certify.Response) -> Certify.Response:
         try:
-            certificate = self._certify(request.horizon or None)
-        except InputError as error:
-            response.certificate.reason = str(error)
-            return response
-        if not certificate.valid:  # The monitor no longer watches the earlier ones either.
-            self._publish(certificate)
-        response.certificate = self._message(certificate)
+            return await self._verdict(request)
+        except GpControlError as error:
+            return Certify.Response(explanation=str(error), radius=inf)
+
+    async def _verdict(self, request: Certify.Request) -> Certify.Response:
+        robot, message = self._robot, request.trajectory
+        message.header.stamp = to_stamp(0.0)
+        trajectory = read_trajectory(message, robot.joints, 0.0, self._pose, robot.continuous)
+        tolerance = per_joint("tolerance", np.squeeze(request.tolerance), robot.joints)
+        tolerance = tolerance[trajectory_columns(message, robot.joints)]
+        question = pack_trajectory(trajectory, JudgeModel.Request)
+        answer = await self._waiter.ask(self._learner, question, LEARNER_TIMEOUT)
+        if not answer.success:
+            raise InputError(answer.message)
+        model = from_message(ModelError, answer.model_error)
+        verdict = await self._waiter.compute(
+            lambda: self._monitor.assess(trajectory, model, tolerance)
+        )
+        response = to_message(
+            verdict, Certify.Response, certificate=self._message(verdict.certificate)
+        )
+        response.explanation = f"{verdict.explanation} {answer.message}".strip()
         return response
 
     def _watch_ticks(self) -> None:
@@ -105,10 +130,10 @@ class MonitorNode(ReportingNode):
     def _silent(self) -> bool:
         return monotonic() - self._heard_at > self._patience
 
-    def _certify(self, horizon: float | None = None) -> Certificate:
+    def _certify(self) -> Certificate:
         if self._silent():
             return self._monitor.refuse(f"No control step came for {self._patience:g} s.", 0.0)
-        return self._monitor.certify(horizon)
+        return self._monitor.certify()
 
     def _publish(self, certificate: Certificate) -> None:
         self._send_certificate(self._message(certificate))

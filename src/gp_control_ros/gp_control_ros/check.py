@@ -2,6 +2,7 @@
 
 from rclpy.executors import Executor
 
+from gp_control.arrays import per_joint
 from gp_control.control.controller import checked_bandwidth
 from gp_control.control.reference import check_trajectory
 from gp_control.gazebo.plant import check_settings
@@ -16,8 +17,11 @@ class CheckNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("check")
         config = self.config
-        robot = config.build_robot()
+        if self.settings.watchdog:  # Else the graph commands no real robot.
+            _ = config.driver.adds_gravity
+        robot = self.build_robot()
         checked_bandwidth(robot, config.control, config.control.bandwidth)
+        per_joint("nodes.certify_within", self.settings.certify_within, robot.joints)
         if config.gazebo.enabled:
             check_settings(config.plant)
             installation(config.gazebo)

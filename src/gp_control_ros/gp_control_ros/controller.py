@@ -1,175 +1,233 @@
 """The controller node: one torque for each joint state. It never waits, nor imports torch."""
 
+from dataclasses import replace
 from math import inf
-from time import monotonic, sleep
+from time import monotonic
+from typing import Any
 
 import numpy as np
-from rclpy.executors import Executor
+from gp_control_msgs.srv import Follow
 from sensor_msgs.msg import JointState
-from std_srvs.srv import Trigger
-from trajectory_msgs.msg import JointTrajectory
+from std_srvs.srv import SetBool, Trigger
 
-from gp_control.control.controller import Controller
-from gp_control.control.reference import sample
+from gp_control.arrays import Array, finite
+from gp_control.control.limits import checked_bandwidth
+from gp_control.control.shadow import Shadow
 from gp_control.control.signals import Compensation, Reference, Source
-from gp_control.control.trajectory import Trajectory
+from gp_control.control.timing import Timing, TimingMeter
 from gp_control.errors import GpControlError, InputError
 from gp_control.simulation.references import build_reference
 from gp_control_ros import topics
-from gp_control_ros.conversion import to_nanoseconds
-from gp_control_ros.joint_messages import CommandWriter, StateReader, read_trajectory
-from gp_control_ros.node import ERROR, OK, WARN, Health, ReportingNode
+from gp_control_ros.baton import CONTROLLER, WATCHDOG
+from gp_control_ros.commanding import CommandingNode
+from gp_control_ros.conversion import to_nanoseconds, unpack_trajectory
+from gp_control_ros.node import DIAGNOSTICS_PERIOD, ERROR, OK, WARN, Health
 from gp_control_ros.ros_parameters import declare
-from gp_control_ros.topics import BATCH_RATE, Topic, is_due
+from gp_control_ros.topics import BATCH_RATE, is_due
 
 LEARNER_GRACE = 0.25  # s without a plan that are normal after a start or a new trajectory
-SHUTDOWN_RAMP = 0.2  # s in which the last torques move to the one that supports the robot
+WATCHDOG_GRACE = 0.5  # s
+ON_TIME = 0.99  # Share of the states whose age the delay must cover, to enable.
+SLOWED = 0.8  # Share of the rate below which it is measured anew.
 
 
-class ControllerNode(ReportingNode):
-    """Sends nothing until `controller/enable` is called."""
-
-    real_time = True
+class ControllerNode(CommandingNode):
+    """Disabled, shadowing, active, or in a latched fault. Only `controller/enable` activates it."""
 
     def __init__(self) -> None:
-        super().__init__("controller")
+        super().__init__("controller", CONTROLLER)
         config = self.config
-        self._robot = robot = config.build_robot()
-        self._controller = Controller(robot, config.control)
-        declare(self, (config.robot, config.wearer, config.control, self.settings))
+        groups = config.robot, config.wearer, config.control, config.driver, self.settings
+        declare(self, groups, {"control.bandwidth": self._set_bandwidth})
         if self.settings.follow_reference:
-            self._controller.follow(build_reference(robot, config.reference))
-        Trajectory([0.0, 1.0], np.zeros((2, 1)))  # Loads SciPy now, and not between two ticks.
+            self.controller.follow(build_reference(self.robot, config.reference))
+        if np.any(config.control.torque_rate_limit):  # The driver's, and it starts from zero.
+            self.controller.handover.command[:] = 0.0
 
-        self._states, self._commands = StateReader(robot.joints), CommandWriter(len(robot.joints))
-        self._enabled = False
+        self._meter = TimingMeter(config.control)
+        self._shadow: Shadow | None = None
+        self._enabled = self._described = False
         self._announced: Reference | None = None
-        self._announced_fault = ""
-        self._plan_id = self._skipped = 0
-        self._last_skipped = ""
-        self._time = self._batch_time = self._planned_at = -inf  # on the states' clock
-        self._heard_at = inf  # on the steady clock
+        self._pose: Array | None = None
+        self._plan_id = 0
+        self._batch_time = self._planned_at = self._enabled_at = -inf  # on the states' clock
+        self._seen_at = -inf  # on the steady clock
 
-        self._send_command = self.sender(topics.COMMANDS)
         self._send_reference = self.sender(topics.REFERENCE)
-        self._send_ticks = self.sender(topics.TICKS)
-        self.listen(topics.JOINT_STATES, self._on_state)
         self.listen(topics.COMPENSATION, self._on_compensation)
-        self.listen(topics.TRAJECTORY, self._on_trajectory)
-        self.create_service(Trigger, topics.ENABLE, self._on_enable)
-        self.create_service(Trigger, topics.STOP, self._on_stop)
-        self.every(self.settings.state_timeout / 4, self._watch_states)
-        self._support_timer = self.every(1 / config.control.rate, self._support)
-        self._support_timer.cancel()
-        self._supporting = False
-
-    def run(self, executor: Executor) -> None:
-        """However it ends, leave the driver, which keeps the last torque, one that holds still."""
-        try:
-            super().run(executor)
-        finally:
-            if self._time > -inf:
-                rate = self.config.control.rate
-                for _ in range(round(SHUTDOWN_RAMP * rate)):
-                    self._support()
-                    sleep(1 / rate)
+        self.create_service(Follow, topics.FOLLOW, self._on_follow)
+        self.serve(Trigger, topics.ENABLE, self._enable)
+        self.serve(Trigger, topics.STOP, self._stop)
+        self.serve(SetBool, topics.SHADOW, self._set_shadow)
+        if config.driver.measure != "nothing":
+            self.every(DIAGNOSTICS_PERIOD, self._watch_timing)
 
     def health(self) -> Health:
-        controller = self._controller
-        values = {"learned torque": controller.source.name.lower(), "skipped": self._skipped}
+        controller, timing = self.controller, self.controller.settings
+        state = "active" if self._enabled else "shadow" if self._shadow else "disabled"
+        values = {"learned torque": controller.source.name.lower(), "skipped": self.skipped}
+        values |= {"state": "fault" if controller.fault else state}
+        values |= {"rate": timing.rate, "command delay": timing.command_delay}
         if controller.fault:
             return Health(ERROR, f"Only supporting the robot. {controller.fault}", values)
         if not self._enabled:
-            return Health(WARN, f"Sending no torque until {topics.ENABLE} is called.", values)
-        if self._time == -inf:
-            return Health(WARN, f"Waiting for joint states. {self._last_skipped}".strip(), values)
-        if self._time - self._planned_at > LEARNER_GRACE:
+            waiting = f"Sending no torque until {topics.ENABLE} is called. {self._readiness()}"
+            return Health(WARN, waiting, values)
+        if not self.commanding:
+            return Health(WARN, f"Waiting for joint states. {self.last_skipped}".strip(), values)
+        if self._unwatched():
+            return Health(WARN, "Tracking, but the watchdog is dead.", values)
+        if self.time - self._planned_at > LEARNER_GRACE:
             rest = "its last trend" if controller.source == Source.TREND else "the nominal model"
             return Health(WARN, f"The learner is late or dead. Tracking with {rest}.", values)
         return Health(OK, "Tracking.", values)
 
-    def refuse(self, topic: Topic, error: GpControlError) -> None:
-        self._skipped += 1
-        self._last_skipped = f"The last message skipped was on {topic.name}: {error}"
-        if topic is topics.TRAJECTORY:  # Each is somebody's request, so none is throttled away.
-            self.get_logger().error(f"Rejected a trajectory: {error}")
-        else:
-            super().refuse(topic, error)
+    def hear(self, state: JointState) -> None:
+        q, v = self.states.read(state)
+        stamp = to_nanoseconds(state.header.stamp)
+        now, age = stamp / 1e9, self.age(stamp)
+        self._meter.add(now, age)
+        self._pose, self._seen_at = q, monotonic()
+        if self._enabled:
+            if not self.commanding:
+                self._begin(now, q, v)
+            self.check_baton()
+            self.answer(stamp, age, q, v)
+            self._announce(self.controller.reference)
+        elif shadow := self._shadow:
+            shadow.add(now, q, v, self.states.effort(state))
+            self._announce(shadow.reference)
+            if is_due(self._batch_time, now, BATCH_RATE):
+                self._batch_time = now
+                self.send_ticks(*shadow.take_ticks())
 
-    def _on_state(self, state: JointState) -> None:
-        q, v = self._states.read(state)
-        if not self._enabled:
-            return
-        stamp, controller = to_nanoseconds(state.header.stamp), self._controller
-        time = stamp / 1e9
-        self._send_command(self._commands.write(controller.step(time, q, v), stamp))
+    def check_baton(self) -> None:
+        if self.commanding and self.baton and self.baton.holder == WATCHDOG:
+            self.controller.stop("It hung, and the watchdog took over.")
+            self.baton.take()
+            self.controller.take_over(self.baton.handover)
 
-        before, self._time, self._heard_at = self._time, time, monotonic()
-        if self._supporting:
-            self._supporting = False
-            self._support_timer.cancel()
-        if controller.reference is not self._announced:
-            if self._announced is None:
-                before = self._planned_at = time
-            self._announced = controller.reference
-            self._send_reference(controller.reference)
-        if is_due(before, time, BATCH_RATE) or controller.fault != self._announced_fault:
-            self._send_batch()
-
-    def _send_batch(self) -> None:
-        controller = self._controller
-        for ticks in controller.take_ticks():
-            self._send_ticks(ticks)
-        self._batch_time = self._time
+    def send_batch(self) -> None:
+        controller = self.controller
+        self._announce(controller.reference)
+        self._batch_time = self.time
         if controller.source == Source.PLAN or controller.fault:
-            self._planned_at = self._time
+            self._planned_at = self.time
+        super().send_batch()
         self._report()
-        if controller.fault != self._announced_fault:
-            self._announced_fault = controller.fault
-            self.report_health()
+
+    def _begin(self, now: float, q: Array, v: Array | None) -> None:
+        """Take the robot, from nobody or from the watchdog, with a state that can be answered."""
+        finite("The state", q if v is None else [q, v])
+        self._planned_at = now
+        baton, controller = self.baton, self.controller
+        earlier = baton.handover if baton and baton.holder == WATCHDOG else controller.handover
+        controller.take_over(earlier._replace(position=q))
+        if baton:
+            baton.write(controller.handover)
+            baton.take()
+        self.start_commanding()
+
+    def _announce(self, reference: Reference | None) -> None:
+        if reference is not self._announced and reference:
+            self._announced = reference
+            self._send_reference(reference)
 
     def _report(self) -> None:
-        self.report_progress(self._batch_time, self._plan_id, fault=self._controller.fault)
+        self.report_progress(self._batch_time, self._plan_id, fault=self.controller.fault)
 
     def _on_compensation(self, compensation: Compensation) -> None:
         self._plan_id = compensation.plan_id
         self._report()
-        self._controller.accept(compensation)
+        self.controller.accept(compensation)
 
-    def _on_trajectory(self, message: JointTrajectory) -> None:
-        reference = self._controller.reference
-        if reference is None or self._controller.fault:
-            raise InputError(f"The controller is not tracking. Call {topics.ENABLE} first.")
-        present = sample(reference, np.array([self._time]))[0, 0]
-        self._controller.follow(read_trajectory(message, self._robot.joints, self._time, present))
+    def _on_follow(self, request: Follow.Request, _: Follow.Response) -> Follow.Response:
+        shift = self.time - request.asked if request.from_now else 0.0
+        try:
+            tracking = self.controller.reference and not self.controller.fault
+            if not tracking or request.asked <= self._enabled_at:
+                raise InputError(f"The controller is not tracking. Call {topics.ENABLE} first.")
+            self.controller.follow(unpack_trajectory(request, shift))
+        except GpControlError as error:
+            return Follow.Response(message=str(error))
+        return Follow.Response(success=True, shift=shift)
 
-    def _on_enable(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if self._supporting:
-            response.message = f"The joint states are still lost. {self._last_skipped}".strip()
-            return response
-        self._enabled = response.success = True
-        self._controller.resume()
-        response.message = "Enabled."
-        return response
+    def _enable(self, _: Trigger.Request) -> str:
+        self.check_baton()
+        if self._enabled and not self.controller.fault:
+            return "It is enabled already."
+        timing = self._fit_to_enable()
+        self.controller.set_timing(*timing)
+        self.controller.resume()
+        self._enabled, self._enabled_at, self._shadow = True, self.time, None
+        self.get_logger().info(message := f"Enabled. {self._describe(timing)}")
+        return message
 
-    def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        response.success = True
-        if self._time == -inf:
+    def _stop(self, _: Trigger.Request) -> str:
+        if not self.commanding:
             self._enabled = False
-            response.message = "Sending no torque."
-        else:
-            self._controller.stop(f"{topics.STOP} was called.")
-            response.message = f"Only supporting the robot, until {topics.ENABLE} is called."
-        return response
+            return "Sending no torque."
+        self.controller.stop(f"{topics.STOP} was called.")
+        return f"Only supporting the robot, until {topics.ENABLE} is called."
 
-    def _watch_states(self) -> None:
-        timeout = self.settings.state_timeout
-        if not self._supporting and monotonic() - self._heard_at > timeout:
-            self._controller.stop(f"No usable joint state came for {timeout:g} s.")
-            self._supporting = True
-            self._support_timer.reset()
-            self._support()
-            self._send_batch()
+    def _set_shadow(self, request: SetBool.Request) -> str:
+        if self._enabled:
+            raise InputError("It commands the robot, so it cannot shadow. Restart it.")
+        effort = self.config.driver.effort
+        self._shadow = Shadow(self.robot, effort, self._timing()) if request.data else None
+        return "Learning from the measured effort." if request.data else "Disabled."
 
-    def _support(self) -> None:
-        self._send_command(self._commands.write(self._controller.support_torque()))
+    def _set_bandwidth(self, bandwidth: Any) -> None:
+        self.controller.set_bandwidth(replace(self.config.control, bandwidth=bandwidth).bandwidth)
+
+    def _timing(self) -> Timing:
+        if self.config.driver.measure == "nothing":
+            return Timing(self.config.control.rate, self.config.control.command_delay)
+        if monotonic() - self._seen_at > self.settings.state_timeout:
+            topic = self.config.driver.states_topic
+            raise InputError(f"No usable joint states come on {topic}. {self.last_skipped}".strip())
+        return self._meter.timing(ON_TIME)
+
+    def _fit_to_enable(self) -> Timing:
+        if self.stopping:
+            raise InputError("It is shutting down.")
+        if self.lost:
+            raise InputError(f"The joint states are still lost. {self.last_skipped}".strip())
+        timing = self._timing()
+        settings = replace(self.config.control, **timing._asdict())
+        checked_bandwidth(self.robot, settings, self.controller.handover.bandwidth.tolist())
+        if self._unwatched():
+            raise InputError("No watchdog runs on this host, in this namespace.")
+        return timing
+
+    def _unwatched(self) -> bool:
+        patience = max(WATCHDOG_GRACE, self.settings.state_timeout)
+        return self.baton is not None and self.baton.silence(WATCHDOG) > patience
+
+    def _readiness(self) -> str:
+        try:
+            description = self._describe(self._fit_to_enable())
+        except InputError as error:
+            return f"Not ready: {error}"
+        if not self._described and self._pose is not None:
+            self._described = True
+            self.get_logger().info(f"Ready to enable. {description}")
+        return description
+
+    def _describe(self, timing: Timing) -> str:
+        text = f"Rate {timing.rate:g} Hz, delay {1e3 * timing.command_delay:g} ms."
+        if self._pose is not None:
+            text += f" {self.controller.describe_stiffness(self._pose)}"
+        return text
+
+    def _watch_timing(self) -> None:
+        """If most states have become slower or later, go by that, or stop."""
+        controller = self.controller
+        if self.commanding and not controller.fault:
+            rate, delay = controller.settings.rate, controller.settings.command_delay
+            try:
+                now = self._meter.timing(0.5)
+                if now.rate < SLOWED * rate or now.command_delay > delay / SLOWED:
+                    controller.set_timing(now.rate, max(now.command_delay, delay))
+            except InputError as error:
+                controller.stop(str(error))

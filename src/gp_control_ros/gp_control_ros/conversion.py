@@ -10,6 +10,7 @@ from builtin_interfaces.msg import Time
 from gp_control_msgs import msg as messages
 
 from gp_control.arrays import Array
+from gp_control.control.trajectory import Trajectory
 from gp_control.errors import InputError
 
 Record = TypeVar("Record")
@@ -17,10 +18,10 @@ Convert = Callable[[Any], Any]
 
 
 def to_message(record: Any, message_type: Any, **extra: Any) -> Any:
-    """A message with the record's fields, and with `extra` for those that only it has."""
+    """A message with the record's fields, and with `extra` in place of them or beside them."""
     message = message_type(**extra)
     record_type: Any = type(record)
-    for name, pack, _ in _fields(record_type, message_type):
+    for name, pack, _ in _fields(record_type, message_type, *extra):
         setattr(message, name, pack(getattr(record, name)))
     return message
 
@@ -31,6 +32,20 @@ def from_message(record_type: Callable[..., Record], message: Any, **extra: Any)
     fields = _fields(record_type, message_type)
     values = {name: unpack(getattr(message, name)) for name, _, unpack in fields}
     return record_type(**values, **extra)
+
+
+def pack_trajectory(trajectory: Trajectory, request_type: Any, **extra: Any) -> Any:
+    """A request with the fields `times` and `states`."""
+    times, states = doubles(trajectory.times), _pack_array(trajectory.states)
+    return request_type(times=times, states=states, **extra)
+
+
+def unpack_trajectory(request: Any, shift: float = 0.0) -> Trajectory:
+    """The trajectory in such a request, `shift` seconds later."""
+    states = _unpack_array(request.states)
+    if states.ndim != 3 or states.shape[1] != 3:
+        raise InputError(f"states has the shape {states.shape}, not (points, 3, joints).")
+    return Trajectory(np.frombuffer(request.times) + shift, *states.swapaxes(0, 1))
 
 
 def doubles(values: Array) -> array:
@@ -75,13 +90,13 @@ _CONVERSIONS: dict[str, tuple[Convert, Convert]] = {
 
 
 @cache
-def _fields(record_type: Any, message_type: Any) -> list[tuple[str, Convert, Convert]]:
-    """The fields that both have, each with its way into the message and back."""
+def _fields(record_type: Any, message_type: Any, *given: str) -> list[tuple[str, Convert, Convert]]:
+    """The fields of both, less those `given`, each with its way into the message and back."""
     hints = get_type_hints(record_type)
     return [
         (name, *(_CONVERSIONS.get(kind) or _nested(hints[name])))
         for name, kind in message_type.get_fields_and_field_types().items()
-        if name in hints
+        if name in hints and name not in given
     ]
 
 

@@ -9,6 +9,7 @@ from std_srvs.srv import SetBool, Trigger
 from gp_control.control.learner import Learner
 from gp_control.control.signals import Ticks
 from gp_control_ros import topics
+from gp_control_ros.judging import serve_model_error
 from gp_control_ros.lossy_link import use_small_packets
 from gp_control_ros.node import OK, WARN, Health, ReportingNode
 from gp_control_ros.ros_parameters import declare
@@ -26,7 +27,7 @@ class LearnerNode(ReportingNode):
         use_small_packets()
         super().__init__("gp_learner")
         config = self.config
-        robot = config.build_robot()
+        robot = self.build_robot()
         declare(self, (config.robot, config.wearer, config.learner, config.storage))
         self._horizon = config.monitor.horizon + PLAN_MARGIN
         self._learner = Learner(robot, config.control, config.learner)
@@ -40,6 +41,7 @@ class LearnerNode(ReportingNode):
         self._send_memory = self.sender(topics.MEMORY)
         self.listen(topics.REFERENCE, self._learner.follow)
         self.listen(topics.TICKS, self._on_ticks)
+        serve_model_error(self, self._learner, self._residency)
         self.serve(Trigger, topics.RESET_MODEL, self._reset)
         self.serve(SetBool, topics.PAUSE_LEARNING, self._pause)
 
@@ -50,6 +52,7 @@ class LearnerNode(ReportingNode):
     def health(self) -> Health:
         memory = self._memory()
         values = {name: getattr(memory, name) for name in memory.get_fields_and_field_types()}
+        values |= self._learner.trigger.status()
         residency = self._residency
         values |= {"leaves_late": residency.late, "leaves_lost": residency.lost}
         values |= {"saved_as": residency.naming.saved, "store_delay": round(residency.delay, 3)}
@@ -99,4 +102,5 @@ class LearnerNode(ReportingNode):
             bytes_in_memory=int(model.resident_bytes),
             leaves_stored=self._residency.stores,
             leaves_fetched=self._residency.fetches,
+            data_ratio=self._learner.data_ratio,
         )

@@ -9,7 +9,7 @@ from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
 
-from gp_control_ros.graph import PACKAGE, Graph, Process, is_on
+from gp_control_ros.graph import PACKAGE, SHORT_NAMES, Graph, Process, is_on
 
 RVIZ_ARGUMENTS = [
     DeclareLaunchArgument("rviz", default_value="false", description="show the robot and its tube"),
@@ -18,10 +18,13 @@ RVIZ_ARGUMENTS = [
 """For a launch file of one robot. `start` acts on them."""
 
 
-def start(describe: Callable[[Mapping[str, str]], Graph], environment: Mapping[str, str]) -> Any:
+def start(
+    describe: Callable[[Mapping[str, str]], Graph], environment: Mapping[str, str], *plain: str
+) -> Any:
     """The action that checks and starts a graph, whose nodes get `environment` added to theirs.
 
-    `describe` is given the launch argument `config`, and all that have a dot in their name.
+    `describe` is given the launch argument `config`, all that have a dot in their name, and
+    those of `plain` that are not empty, under their parameters' names.
     """
 
     def node(process: Process) -> Node:
@@ -37,7 +40,9 @@ def start(describe: Callable[[Mapping[str, str]], Graph], environment: Mapping[s
 
     def actions(context: Any) -> list[Any]:
         given = context.launch_configurations
-        graph = describe({name: given[name] for name in given if "." in name or name == "config"})
+        parameters = {SHORT_NAMES.get(name, name): given[name] for name in plain if given[name]}
+        parameters |= {name: given[name] for name in given if "." in name or name == "config"}
+        graph = describe(parameters)
         check, nodes = node(graph.check), [node(process) for process in graph.nodes]
         if is_on(given, "rviz"):
             nodes += [node(Process("viewer", graph.check.ros_arguments)), _rviz(environment)]

@@ -12,8 +12,11 @@ from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.task import Future
 from rclpy.timer import Timer
+from rclpy.wait_for_message import wait_for_message
 
-from gp_control.errors import GpControlError
+from gp_control.control.robot import Robot
+from gp_control.control.urdf import chains
+from gp_control.errors import GpControlError, InputError
 from gp_control_ros import topics
 from gp_control_ros.conversion import from_message, to_message
 from gp_control_ros.ros_parameters import read_settings
@@ -22,6 +25,7 @@ from gp_control_ros.topics import Topic
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 DIAGNOSTICS_PERIOD = 0.5
+DESCRIPTION_TIMEOUT = 30.0  # s
 
 
 class Health(NamedTuple):
@@ -54,6 +58,29 @@ class BaseNode(Node):
         priority, real_time = self.settings.realtime_priority, self.real_time
         if priority and take_priority(priority, real_time=real_time) and not real_time:
             self._sending_priority = priority
+
+    def build_robot(self) -> Robot:
+        """The nominal model, from `robot.urdf` or else from the driver's description topic."""
+        config, topic, text = self.config, topics.DESCRIPTION, None
+        if not config.robot.urdf:
+            name = self.resolve_topic_name(config.driver.description_topic)
+            _, message = wait_for_message(
+                topic.message_type,
+                self,
+                name,
+                qos_profile=topic.qos,
+                time_to_wait=DESCRIPTION_TIMEOUT,
+            )
+            if message is None:
+                raise InputError(f"robot.urdf is not set, and nothing publishes {name}.")
+            text = message.data
+        robot = config.build_robot(text)
+        if not config.robot.joints and len(branches := chains(robot.model)) > 1:
+            raise InputError(
+                "The robot has several branches. Name the joints to command in robot.joints: "
+                + " or ".join(f"[{', '.join(branch)}]" for branch in branches)
+            )
+        return robot
 
     def run(self, executor: Executor) -> None:
         """Serve callbacks until `stopping`. The executor's own `spin` would burn a core."""

@@ -1,13 +1,13 @@
 """ROS parameters from the library's declarations."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 
 from gp_control.config import Config
-from gp_control.errors import UnknownNameError
+from gp_control.errors import GpControlError, UnknownNameError
 from gp_control.parameters import KINDS, Group
 from gp_control_ros.settings import NodeSettings, SimulatorSettings
 
@@ -45,20 +45,40 @@ def read_settings(node: Node) -> Settings:
     return Settings(config, *ours)
 
 
-def declare(node: Node, groups: Iterable[Group]) -> None:
-    """Show the values in force to `ros2 param`."""
+def declare(
+    node: Node, groups: Iterable[Group], setters: Mapping[str, Callable[[Any], None]] | None = None
+) -> None:
+    """Show the values in force to `ros2 param`. Only those that have `setters` can be changed."""
+    live = setters or {}
     for group in groups:
         for name, kind, key in group.declarations():
             details, value = key.metadata, getattr(group, key.name)
             low, high = details["range"]
             limits = [KINDS[kind], details["unit"], ", ".join(details["choices"])]
             limits.append(f"from {low:g} to {high:g}" if low > -float("inf") else "")
-            _declare(node, name, value, details["description"], "; ".join(filter(None, limits)))
+            about = details["description"], "; ".join(filter(None, limits))
+            _declare(node, name, value, *about, live=name in live)
+
+    def change(parameters: list[Any]) -> SetParametersResult:
+        try:
+            for changed in parameters:
+                if changed.name in live:
+                    live[changed.name](changed.value)
+        except GpControlError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(change)
 
 
-def _declare(node: Node, name: str, value: Any, description: str, limits: str = "") -> None:
+def _declare(
+    node: Node, name: str, value: Any, description: str, limits: str = "", live: bool = False
+) -> None:
     descriptor = ParameterDescriptor(
-        description=description, additional_constraints=limits, read_only=True
+        description=description,
+        additional_constraints=limits,
+        read_only=not live,
+        dynamic_typing=live,
     )
     value = list(value) if isinstance(value, tuple) else value
     node.declare_parameter(name, value, descriptor, ignore_override=True)

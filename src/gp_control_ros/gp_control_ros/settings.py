@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gp_control.errors import InputError, UnknownNameError
-from gp_control.parameters import Group, Names, parameter
+from gp_control.parameters import Group, Names, PerJoint, parameter
 
 SLOW_NODES = ("gp_learner", "bound_monitor", "data_manager")
 
@@ -27,6 +27,11 @@ class NodeSettings(Group):
         low=0,
         high=99,
     )
+    watchdog: bool = parameter(True, "The controller is enabled only if a watchdog stands by.")
+    certify_within: PerJoint = parameter(
+        0.0, "Reject trajectories that cannot be certified within this. 0: none.", unit="rad", low=0
+    )
+    record: str = parameter("", "Folder in which each launch leaves a bag. Empty: none.")
     remote_store: bool = parameter(False, "The data manager runs elsewhere, so start none.")
     tube_magnification: float = parameter(
         10.0, "Factor on the tube's radius and the hand's error in rviz.", low=1.0, high=1e4

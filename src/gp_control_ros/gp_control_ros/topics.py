@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray
 from gp_control_msgs import msg
+from rcl_interfaces.msg import Log, ParameterEvent
 from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
 from gp_control.control import signals
 
-BATCH_RATE = 50.0
+BATCH_RATE = 100.0
 """Batches of ticks a second, on the clock of the joint states."""
 
 
@@ -33,13 +34,14 @@ class Topic(NamedTuple):
 
 
 _NEWEST = QoSProfile(depth=1)
-_EVERY = QoSProfile(depth=250)
+_EVERY = QoSProfile(depth=500)
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 JOINT_STATES = Topic(
     "joint_states", JointState, QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 )
 COMMANDS = Topic("effort_controller/commands", Float64MultiArray, _NEWEST)
+DESCRIPTION = Topic("robot_description", String, _LATCHED)
 TRAJECTORY = Topic("controller/joint_trajectory", JointTrajectory, _NEWEST)
 REFERENCE = Topic("controller/reference", msg.Reference, _LATCHED, signals.Reference)
 TICKS = Topic("controller/ticks", msg.Ticks, _EVERY, signals.Ticks)
@@ -50,9 +52,17 @@ CERTIFICATE = Topic("bound_monitor/certificate", msg.Certificate, _EVERY)
 MARKERS = Topic("bound_monitor/markers", MarkerArray, _NEWEST)
 SCENE = Topic("viewer/markers", MarkerArray, _NEWEST)
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, QoSProfile(depth=10))
+LOG = Topic("/rosout", Log, _EVERY)
+PARAMETER_EVENTS = Topic("/parameter_events", ParameterEvent, _EVERY)
 
 ENABLE = "controller/enable"
 STOP = "controller/stop"
+SHADOW = "controller/shadow"
+FOLLOW = "controller/follow"
+FOLLOW_CSV = "controller/follow_csv"
+FOLLOW_HAND_CSV = "controller/follow_hand_csv"
+FOLLOW_ACTION = "controller/follow_joint_trajectory"
+JUDGE_MODEL = "gp_learner/judge_model"
 CERTIFY = "bound_monitor/certify"
 EXCHANGE = "data_manager/exchange"
 LIST_MODELS = "data_manager/list_models"

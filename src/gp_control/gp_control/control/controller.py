@@ -1,8 +1,10 @@
 """Computed torque with a learned feedforward, limits and a latched fault. Never waits."""
 
 from collections import deque
+from dataclasses import replace
 from math import exp, inf, isfinite
 from time import time_ns
+from typing import NamedTuple
 
 import numpy as np
 import pinocchio as pin
@@ -33,8 +35,21 @@ LONG_GAP = 0.05  # s without a step, after which the reference is rejoined from 
 VELOCITY_FILTER = 10.0  # Cut-off of the velocity estimate, in bandwidths.
 
 
+class Handover(NamedTuple):
+    """What another controller needs to go on supporting the robot without a jolt."""
+
+    command: Array  # (n,), the last one
+    position: Array  # (n,)
+    bandwidth: Array  # (n,)
+    step_limit: Array  # (n,)
+    trend: Array  # (parameters,), the learned load
+
+
 class Controller:
     """Turns joint states into torques; see `law` for the formula.
+
+    With `adds_gravity` the robot adds its own gravity torque, so commands leave it out. The
+    torque limit then binds both the command and the sum, and the rate limit the command.
 
     Attributes:
         reference: What is being tracked; None before the first step.
@@ -42,8 +57,11 @@ class Controller:
         fault: Why it has stopped tracking and only supports the robot, or empty.
     """
 
-    def __init__(self, robot: Robot, settings: ControlSettings | None = None) -> None:
+    def __init__(
+        self, robot: Robot, settings: ControlSettings | None = None, *, adds_gravity: bool = False
+    ) -> None:
         self.settings = settings = settings or ControlSettings()
+        self._adds_gravity, self._added = adds_gravity, np.zeros(len(robot.joints))
         self.limits = Limits.of(robot, settings)
         self.robot = self.limits.narrow(robot)
         self._bandwidth = checked_bandwidth(robot, settings, settings.bandwidth)
@@ -73,9 +91,9 @@ class Controller:
         self._trajectory: Trajectory | None = None
         self._changed = True
         self._time = -inf
-        self._position = np.zeros(n)
+        self._position = np.full(n, np.nan)
         self._error = np.zeros((2, n))
-        self._last = np.full(n, np.nan)
+        self._last = np.full(n, 0.0 if self._adds_gravity else np.nan)
         self._parameters = np.zeros(self._trend.size)
         self._model_id = self._plan_id = self._logged = 0
         self._velocity_measured = True
@@ -87,6 +105,37 @@ class Controller:
     def about_to_change(self) -> bool:
         """Whether the next step begins a new reference."""
         return self._changed
+
+    @property
+    def handover(self) -> Handover:
+        """The present state, in arrays that the next step may change."""
+        steps = self._limits[law.STEP_LIMIT]
+        return Handover(self._last, self._position, self._bandwidth, steps, self._parameters)
+
+    def take_over(self, earlier: Handover) -> None:
+        """Go on from another controller's command, pose and load; in a fault, its gains too."""
+        self._last[:], self._position = earlier.command, earlier.position.copy()
+        self._parameters = earlier.trend.copy()
+        if self.fault:
+            self._gains = self._bandwidth = earlier.bandwidth.copy()
+            self._limits[law.STEP_LIMIT] = earlier.step_limit
+
+    def set_timing(self, rate: float, command_delay: float) -> None:
+        """Go by a measured rate and delay from the next step on, if they can carry the gains.
+
+        The driver's tick may be shorter than the states', so the torque's step never grows.
+        """
+        settings = replace(self.settings, rate=rate, command_delay=command_delay)
+        checked_bandwidth(self.robot, settings, self._bandwidth.tolist())
+        steps = self._limits[law.STEP_LIMIT]
+        np.minimum(steps, Limits.of(self.robot, settings).step, out=steps)
+        self.settings, self._half_tick, self._changed = settings, 0.5 / rate, True
+
+    def rewind(self) -> None:
+        """In a fault, let the next step have any time: the driver's clock has been set back."""
+        if self.fault:
+            self._close_batch()
+            self._time = -inf
 
     def follow(self, trajectory: Trajectory) -> None:
         """Blend into `trajectory` from the next step on. Its times are on the steps' clock."""
@@ -103,6 +152,16 @@ class Controller:
         """Change the gains from the next step on, rad/s."""
         self._bandwidth = checked_bandwidth(self.robot, self.settings, bandwidth)
         self._changed = True
+
+    def describe_stiffness(self, q: Array) -> str:
+        """The diagonal of K_p at `q`, in words."""
+        robot = self.robot
+        stiffness = self._bandwidth**2 * robot.inertia(q).diagonal()
+        units = np.where(robot.prismatic, "N/m", "N·m/rad")
+        parts = zip(robot.joints, stiffness, units, strict=True)
+        text = ", ".join(f"{joint} {value:.4g} {unit}" for joint, value, unit in parts)
+        hint = "" if robot.armature.any() else " No robot.armature is set: expect a soft wrist."
+        return f"Stiffness, in the commands' order: {text}.{hint}"
 
     def accept(self, compensation: Compensation) -> None:
         """Take the learner's latest plan. One that is malformed changes nothing."""
@@ -176,6 +235,8 @@ class Controller:
         middle = t + self._half_tick
         if middle > self._plan_end:
             self._read_plan_from_trend(middle)
+        if self._adds_gravity:
+            self._added = pin.computeGeneralizedGravity(robot.model, robot.data, self._pin_state[0])
         nominal = pin.rnea(robot.model, robot.data, *self._pin_state)
         inertia = pin.crba(robot.model, robot.data, self._pin_reference)
         self._command(nominal, inertia, error, self._plan, middle - self._plan_start, step)
@@ -193,7 +254,7 @@ class Controller:
 
     def support_torque(self) -> Array:
         """One tick towards the torque that holds the last pose, for when states have stopped."""
-        if not isfinite(self._time):
+        if not isfinite(self._position[0]):
             raise InputError("There is no pose to support before the first step.")
         return self._support(np.zeros_like(self._last), np.empty_like(self._log[0]))
 
@@ -210,6 +271,8 @@ class Controller:
         load = self._trend.regressor(rest)[0] @ self._parameters
         configuration = robot.configuration(self._position)
         gravity = pin.computeGeneralizedGravity(robot.model, robot.data, configuration)
+        if self._adds_gravity:
+            self._added = gravity
         inertia = pin.crba(robot.model, robot.data, configuration)
         half_damping = np.array([0 * velocity, velocity / 2])
         self._command(gravity, inertia, half_damping, np.array([load, load]), 0.0, step)
@@ -220,9 +283,19 @@ class Controller:
     ) -> None:
         if inertia.ndim == 1:  # Pinocchio flattens the matrix of a single joint.
             inertia = inertia[None]
-        gains, layout = self._gains, self.robot.layout
+        gains, layout, limits = self._gains, self.robot.layout, self._limits
         law.command(
-            nominal, inertia, layout, gains, error, plan, into, self._limits, self._last, step
+            nominal,
+            self._added,
+            inertia,
+            layout,
+            gains,
+            error,
+            plan,
+            into,
+            limits,
+            self._last,
+            step,
         )
 
     def _set_plan(self, first_knot: int, torque: Array) -> None:
@@ -244,7 +317,9 @@ class Controller:
 
     def _blend(self, trajectory: Trajectory, t: float, state: Array) -> Reference:
         # Ids come from the clock, so that a restarted controller repeats none.
-        return blend_into(self.robot, trajectory, t, state, self._bandwidth, time_ns())
+        reference = blend_into(self.robot, trajectory, t, state, self._bandwidth, time_ns())
+        reference.rate, reference.command_delay = self.settings.rate, self.settings.command_delay
+        return reference
 
     def _change_reference(self, t: float, q: Array, v: Array | None) -> None:
         self._close_batch()

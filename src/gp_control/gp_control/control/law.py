@@ -80,6 +80,7 @@ def compare(
 @njit(cache=True)
 def command(
     nominal: Array,
+    added: Array,
     inertia: Array,
     layout: NDArray[np.int64],
     bandwidth: Array,
@@ -90,10 +91,11 @@ def command(
     last: Array,
     step: Array,
 ) -> None:
-    """Write the limited torque into `step` and `last`, which is NaN before the first torque.
+    """Write the limited command into `last`, which is NaN before the first, and log it in `step`.
 
-    `nominal` and `inertia` are in Pinocchio's order. `plan` (knots, n) is the learned torque,
-    read `into_plan` seconds after its first knot.
+    `added` is what the robot adds to a command by itself; the log includes it. It, `nominal` and
+    `inertia` are in Pinocchio's order. `plan` (knots, n) is the learned torque, read `into_plan`
+    seconds after its first knot.
     """
     place = min(max(into_plan / KNOT_SPACING, 0.0), len(plan) - 1.0)
     knot = min(int(place), len(plan) - 2)
@@ -108,11 +110,13 @@ def command(
         wanted += step[LEARNED, j]
 
         low, high = -limits[TORQUE_LIMIT, j], limits[TORQUE_LIMIT, j]
+        own = added[layout[j, 2]]
+        sent = min(max(wanted, low), high) - own
         previous = 0.0
         if not np.isnan(last[j]):
             previous = last[j]
             low = max(low, previous - limits[STEP_LIMIT, j])
             high = min(high, previous + limits[STEP_LIMIT, j])
-        last[j] = previous if np.isnan(wanted) else min(max(wanted, low), high)
-        step[TORQUE, j] = last[j]
-        step[LIMITED, j] = last[j] != wanted
+        last[j] = previous if np.isnan(wanted) else min(max(sent, low), high)
+        step[TORQUE, j] = last[j] + own
+        step[LIMITED, j] = last[j] != wanted - own

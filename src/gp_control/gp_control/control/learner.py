@@ -9,11 +9,12 @@ import numpy as np
 from gp_control.arrays import Array, per_joint
 from gp_control.bounds.calibration import CalibrationTest
 from gp_control.control.change import ChangeDetector
+from gp_control.control.data_map import data_ratios
 from gp_control.control.disturbance import Disturbance
 from gp_control.control.learned import Learned
 from gp_control.control.limits import Limits
 from gp_control.control.loading import Fade, LoadCheck, Trial
-from gp_control.control.planner import Planner, knot_span
+from gp_control.control.planner import SPEED_STEP, Planner, knot_span
 from gp_control.control.preflight import time_span
 from gp_control.control.prior import Prior
 from gp_control.control.reference import (
@@ -27,9 +28,17 @@ from gp_control.control.robot import Robot
 from gp_control.control.sampler import Sampler
 from gp_control.control.sampling import Sample, SensorNoise
 from gp_control.control.settings import ControlSettings, LearnerSettings
-from gp_control.control.signals import KNOT_SPACING, Compensation, ModelError, Reference, Ticks
+from gp_control.control.signals import (
+    KNOT_SPACING,
+    Compensation,
+    ModelError,
+    Reference,
+    Source,
+    Ticks,
+)
 from gp_control.control.trajectory import Trajectory
 from gp_control.control.trend import OFFSET, Trend
+from gp_control.control.triggers import TRIGGERS
 from gp_control.regression.loggp import LoGGP
 
 REVISION_SLACK = 0.5  # Standard deviations by which a certified torque may still move.
@@ -49,6 +58,7 @@ class Learner:
         model: The LoG-GP.
         model_id: Changes when the model is loaded or reset, or the plant has changed.
         enabled: Whether samples are learned. They are checked against the model either way.
+        trigger: Decides which of them are kept, and when.
         samples_seen: Samples offered to the model so far, those before a reset included.
         refusal: Why the model last loaded was not taken, or empty.
         innovations: The last sample's distance from its prediction (n,), in `innovation_std`.
@@ -71,11 +81,14 @@ class Learner:
         self._trend = Trend(robot)
         self._prior = Prior(self._trend, settings.prior_scale)
         self._sampler = Sampler(self._trend, self._prior, control, settings.window)
+        self.trigger = TRIGGERS[settings.trigger](robot, settings)
         self._reference: Reference | None = None
         self._time: float | None = None
+        self._planned: ModelError | None = None
         self._stored_noise: Array | None = None
         self._check: LoadCheck | None = None
         self._fade: Fade | None = None
+        self._shadowed = False
         self._trial: Trial | None = None
         self.reset()
         self._rehearse()
@@ -109,6 +122,14 @@ class Learner:
         """The loaded model that waits to be checked against the robot, if there is one."""
         return self._check.candidate if self._check else None
 
+    @property
+    def data_ratio(self) -> float:
+        """The last `plan`'s `data_ratios` just ahead of the robot, or NaN."""
+        if self._reference is None or self._planned is None:
+            return np.nan
+        plan = self.robot, self.settings, self._reference, self._planned
+        return float(data_ratios(*plan, slice(2, 3))[0, 1])
+
     def reset(self) -> None:
         """Forget everything that was learned."""
         prior, settings, n = self._prior, self.settings, len(self.robot.joints)
@@ -135,7 +156,7 @@ class Learner:
         """Take the controller's new reference."""
         if self._reference is None or reference.id != self._reference.id:
             self._reference, self._time = reference, None
-            self._sampler.windows.clear()
+            self._sampler.follow(reference)
             self._replan()
 
     def observe(self, ticks: Ticks) -> None:
@@ -148,6 +169,11 @@ class Learner:
         if self._reference is None or ticks.reference_id != self._reference.id:
             return
         self._time = float(ticks.times[-1])
+        if self._shadowed and ticks.source != Source.SHADOW:
+            # A measured effort may lack the motor's friction, so it is only a guess at a command.
+            self.model.forget()
+            self._renew()
+        self._shadowed = ticks.source == Source.SHADOW and (self._shadowed or self.enabled)
         if ticks.fault:
             self._sampler.windows.clear()
             return
@@ -170,6 +196,10 @@ class Learner:
                 self._learn(observation, variance)
             if self._check and self._check.observe(observation, window.friction):
                 self._end_check(self._check)
+
+    def end_episode(self) -> None:
+        """Learn at once all samples that wait for the end of their episode."""
+        self._keep(self.trigger.flush())
 
     def prepare(self, horizon: float) -> None:
         """Do part of `compensation`'s work ahead of it."""
@@ -196,7 +226,8 @@ class Learner:
         ids = plan.reference_id, plan.model_id, plan.plan_id
         slopes = self._prior.slope_range(slope, spread)
         known = mean, covariance + self._unexplained(self.learned), plan.trend, slopes
-        return plan, ModelError(*ids, self.doubt, span[0], lower, upper, *known)
+        self._planned = ModelError(*ids, self.doubt, span[0], lower, upper, *known)
+        return plan, self._planned
 
     def model_error(self, trajectory: Trajectory) -> ModelError:
         """The plan for a whole trajectory, were the model to stay as it is. Promises nothing."""
@@ -214,6 +245,13 @@ class Learner:
         covariance += self._unexplained(learned)
         plan = torque, torque, mean, covariance, learned.parameters, slopes
         return ModelError(0, self.model_id, 0, "" if self.candidate else self.doubt, first, *plan)
+
+    def leaves_along(self, trajectory: Trajectory) -> set[int]:
+        """The leaves that `model_error` reads."""
+        check_trajectory(self.robot, trajectory)
+        states = sample(unblended(trajectory), knot_times(*knot_span(*time_span(trajectory))))
+        inputs = states.reshape(len(states), -1)
+        return set(self.model.leaves_within(inputs - SPEED_STEP, inputs + SPEED_STEP).tolist())
 
     def reachable(self, duration: float) -> tuple[Array, Array] | None:
         """Boxes (lower, upper), in time order, around the model's inputs for `duration` seconds.
@@ -263,6 +301,7 @@ class Learner:
     def _renew(self) -> None:
         """End all that was promised or doubted of the model as it was."""
         self.model_id = time_ns()
+        self.trigger.restart()
         an_hour = 3600 / self.settings.window
         self._test = CalibrationTest(len(self.robot.joints), an_hour, FALSE_ALARMS)
         self._replan()
@@ -277,6 +316,7 @@ class Learner:
         return np.diag(2 * (level + np.maximum(fitted, 0.0)))
 
     def _replan(self) -> None:
+        self._planned = None
         if self._reference:
             self._planner = Planner(self.model, self._trend, self._root, self._reference)
 
@@ -319,11 +359,15 @@ class Learner:
         ):
             self.model.forget()
             self._renew()
-            for kept in changed:
-                self._add(kept)
+            self._keep(changed)
         elif not self._changes.touched:
             doubt = np.maximum(squared - OUTLIER**2, 0.0) * variance
             self._add(observation._replace(variance=observation.variance + doubt))
 
     def _add(self, observation: Sample) -> None:
-        self.model.add(*observation[:3], extra_variance=observation.variance)
+        assert self._reference is not None and self._time is not None
+        self._keep(self.trigger.offer(observation, self.model, self._reference, self._time))
+
+    def _keep(self, samples: list[Sample]) -> None:
+        for kept in samples:
+            self.model.add(*kept[:3], extra_variance=kept.variance)

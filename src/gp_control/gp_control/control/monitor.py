@@ -18,7 +18,7 @@ from gp_control.control.signals import Certificate, ModelError, Reference, Sourc
 from gp_control.control.trajectory import Trajectory
 from gp_control.control.trend import Trend
 from gp_control.control.tube import Start
-from gp_control.control.watch import Watch
+from gp_control.control.watch import Watch, not_tracking
 from gp_control.errors import InputError
 
 MAX_AGE = 0.1  # over the bandwidth. A later torque ends a certificate instead of widening it.
@@ -62,6 +62,9 @@ class Monitor:
         """Take the controller's new reference."""
         if self._certifier is None or reference.id != self._certifier.reference.id:
             self._certifier = Certifier(self._trend, reference, self.settings)
+            if rate := reference.rate:
+                delay, self._watch.rate = reference.command_delay, rate
+                self.control = replace(self.control, rate=rate, command_delay=delay)
 
     def update(self, model_error: ModelError, *, in_force: bool = False) -> Certificate | None:
         """Take a plan. If it ends a live certificate, return the withdrawal.
@@ -95,8 +98,8 @@ class Monitor:
             self._recent = np.concatenate([self._recent[-int(self.control.rate / 25) :], latest])
             found = self._watch.check(ticks, errors[:, 0])
             reason = reason or found
-        else:
-            reason = NEW_REFERENCE
+        else:  # The watchdog's steps are among these.
+            reason = not_tracking(ticks) or NEW_REFERENCE
         return self.refuse(reason, 0.0) if reason and live else None
 
     def withdraw(self, reason: str) -> Certificate | None:
@@ -158,7 +161,8 @@ class Monitor:
     def _certificate(self, horizon: float) -> Certificate:
         certifier, ticks, watch = self._certifier, self._ticks, self._watch
         if not (certifier and ticks and certifier.reference.id == ticks.reference_id):
-            raise NoTubeError("Waiting for the controller's steps.")
+            stopped = not_tracking(ticks) if ticks else ""
+            raise NoTubeError(stopped or "Waiting for the controller's steps.")
         delay = self.control.command_delay
         longest = self._hold_limit(certifier.reference.bandwidth)
         if objection := watch.objection(longest):

@@ -94,7 +94,7 @@ class Robot:
 
         Args:
             path: The file. Meshes are not read.
-            joints: The joints to control; the others are locked at zero. Default: all.
+            joints: The joints to control; the others are locked at zero. Default: all but grippers.
             armature: Rotor inertias as the joints feel them, kg·m².
             effort_limit: Torque limits in place of the URDF's, N·m.
             hand: The frame whose tube is given in metres. Default: the tip of the chain.

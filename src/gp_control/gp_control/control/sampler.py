@@ -37,6 +37,13 @@ class Sampler:
         self.noise = SensorNoise(n)
         self.quiet_variance, self.deviation = np.zeros(n), np.zeros((3, n))
 
+    def follow(self, reference: Reference) -> None:
+        """Start a new window, with the timing that the controller goes by."""
+        self.windows.clear()
+        if reference.rate:
+            self.windows = Windows(self._duration, reference.rate)
+            self._delay = reference.command_delay
+
     def add(self, reference: Reference, ticks: Ticks) -> None:
         """Take steps that were made on `reference`."""
         self.noise.observe(tracking_errors(reference, ticks))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gp_control.errors import InputError
 from gp_control.parameters import Group, Names, PerJoint, parameter
 
 
@@ -13,7 +14,7 @@ class RobotSettings(Group):
 
     urdf: str = parameter("", "URDF or xacro file, relative to the configuration file.")
     joints: Names = parameter(
-        (), "Joints to control, in the order of the commands. Others are locked. Empty: all."
+        (), "Joints to control, in the commands' order. Others are locked. Empty: all but grippers."
     )
     armature: PerJoint = parameter(
         0.0, "Rotor inertia as the joint feels it. URDFs lack it.", unit="kg·m²", low=0.0
@@ -59,6 +60,43 @@ class ControlSettings(Group):
 
 
 @dataclass(frozen=True)
+class DriverSettings(Group):
+    """What the robot's driver does. Only the nodes read these."""
+
+    prefix = "driver"
+
+    gravity: str = parameter(
+        "unknown",
+        "Whether the robot adds gravity to each command. Nothing starts while this is unknown.",
+        choices=("unknown", "added_by_robot", "commanded"),
+    )
+    effort: str = parameter(
+        "unknown",
+        "What torque the states' effort is. Shadowing needs to know.",
+        choices=("unknown", "total", "without_gravity"),
+    )
+    measure: str = parameter(
+        "rate_and_delay",
+        "What is measured of the states. The delay needs stamps from this host's clock.",
+        choices=("rate_and_delay", "rate", "nothing"),
+    )
+    states_topic: str = parameter("joint_states", "Where it publishes joint states.")
+    commands_topic: str = parameter("effort_controller/commands", "Where it takes efforts.")
+    description_topic: str = parameter("robot_description", "The URDF, if `robot.urdf` is empty.")
+    stop_service: str = parameter("", "A Trigger service to call when the states are lost.")
+
+    @property
+    def adds_gravity(self) -> bool:
+        """Whether commands must leave gravity out."""
+        if self.gravity == "unknown":
+            raise InputError(
+                "Say who compensates gravity: driver.gravity is added_by_robot (Franka, KUKA) or "
+                "commanded (Kinova Gen3, most simulators). A wrong guess lifts or drops the arm."
+            )
+        return self.gravity == "added_by_robot"
+
+
+@dataclass(frozen=True)
 class LearnerSettings(Group):
     """What is learned, and from which samples."""
 
@@ -67,6 +105,17 @@ class LearnerSettings(Group):
     enabled: bool = parameter(True, "Whether new samples are learned.")
     window: float = parameter(
         0.04, "Motion that is averaged into one sample.", unit="s", low=0.005, high=0.5
+    )
+    trigger: str = parameter(
+        "time",
+        "When to learn: each window, where `learner.desired_error` needs it, or after each lap.",
+        choices=("time", "event", "episode"),
+    )
+    desired_error: PerJoint = parameter(
+        3e-4,
+        "Data is lacking where the model's uncertainty may cost more. Not a bound.",
+        unit="rad",
+        low=1e-9,
     )
     leaf_size: int = parameter(100, "Samples at which a leaf splits.", low=10, high=2000)
     prior_scale: float = parameter(

@@ -18,6 +18,7 @@ class Source(IntEnum):
     NONE = 0  # Nothing has been learned.
     PLAN = 1  # The learner's plan.
     TREND = 2  # The learner is late, and its last trend carries the load.
+    SHADOW = 3  # Nothing is commanded, and the torques are the measured ones.
 
 
 @dataclass(slots=True)
@@ -36,6 +37,8 @@ class Reference:
     blend_duration: float
     blend_offset: Array  # (3, n)
     bandwidth: Array  # (n,), rad/s
+    rate: float = 0.0  # Hz, as the controller knows it; 0 leaves this and the next to the settings
+    command_delay: float = 0.0  # s
 
 
 @dataclass(slots=True)

@@ -13,6 +13,7 @@ from gp_control.errors import FileError, InputError, UnknownNameError
 
 MAX_BYTES = 20_000_000
 _LINK = "<link>"
+_GRIPPER_WORDS = ("finger", "gripper", "jaw", "knuckle")
 _CONTROLLABLE = ("revolute", "continuous", "prismatic")
 
 
@@ -43,7 +44,7 @@ def build_model(
 ) -> tuple[pin.Model, tuple[str, ...]]:
     """Return the model with all but `joints` locked at zero, and the joints' names.
 
-    Without `joints`, all movable joints that mimic no other are taken. `origin` names the
+    Without `joints`, all movable joints are taken but mimics and grippers. `origin` names the
     description in errors.
     """
     try:
@@ -61,7 +62,10 @@ def build_model(
         raise FileError(f"{origin} has no revolute, continuous or prismatic joint.")
     if isinstance(joints, str):
         raise InputError(f"joints must be a list of names, such as [{joints!r}].")
-    names = tuple(choices if joints is None or len(joints) == 0 else joints)
+    if joints is None or len(joints) == 0:
+        leaders = {mimic.get("joint") for mimic in root.findall("joint/mimic")}
+        joints = [name for name in choices if not _grips(model, name, choices, leaders)] or choices
+    names = tuple(joints)
     for name in names:
         if name not in choices:
             raise UnknownNameError("joint", name, choices)
@@ -75,6 +79,23 @@ def build_model(
         if inertia.mass < 0 or not np.isfinite(inertia.toDynamicParameters()).all():
             raise FileError(f"{origin}: the link after joint {name!r} has an impossible inertia.")
     return model, names
+
+
+def chains(model: pin.Model) -> list[list[str]]:
+    """The joints from the root to each tip."""
+    tips = [joint for joint in range(1, model.njoints) if len(model.subtrees[joint]) == 1]
+    return [[model.names[joint] for joint in list(model.supports[tip])[1:]] for tip in tips]
+
+
+def _grips(model: pin.Model, name: str, choices: list[str], leaders: set[str | None]) -> bool:
+    """Whether a joint and all beyond it are named as fingers, or are mimicked on another branch."""
+    beyond = {model.names[joint] for joint in model.subtrees[model.getJointId(name)]}
+    parent = model.parents[model.getJointId(name)]
+    paired = name in leaders and len(model.children[parent]) > 1
+    return all(
+        (paired and joint == name) or any(word in joint.lower() for word in _GRIPPER_WORDS)
+        for joint in beyond.intersection(choices)
+    )
 
 
 def _lock(model: pin.Model, joints: list[int]) -> pin.Model:

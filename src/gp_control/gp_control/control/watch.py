@@ -18,6 +18,13 @@ STALLS, STALL_MEMORY = 3, 0.5  # So many gaps beyond any tube in so many seconds
 AFTER_EXIT, AFTER_LIMIT = 0.5, 0.05
 
 
+def not_tracking(ticks: Ticks) -> str:
+    """Why these steps follow no reference, or empty."""
+    if ticks.source == Source.SHADOW:
+        return "The controller only shadows the robot."
+    return ticks.fault and f"The controller has stopped tracking: {ticks.fault}"
+
+
 @njit(cache=True)
 def _first_excess(
     times: Array, values: Array, first_knot: int, ceiling: Array, interpolate: bool
@@ -55,11 +62,12 @@ class Watch:
     """Remembers the tightest live promises, and the loop's recent timing.
 
     Attributes:
+        rate: Of the steps, Hz.
         expiry: When the last live certificate ends; −inf if there is none.
     """
 
     def __init__(self, joints: tuple[str, ...], rate: float) -> None:
-        self._joints, self._rate = joints, rate
+        self._joints, self.rate = joints, rate
         self._holds: deque[tuple[float, float]] = deque()
         self._restart()
         self.release()
@@ -91,7 +99,7 @@ class Watch:
     def longest_hold(self, limit: float) -> float:
         """The longest recent gap between steps, s: at least a tick, and if more, below `limit`."""
         longest = max((gap for _, gap in self._late), default=1)
-        return (min(longest, self._ticks_in(limit)) + JITTER) / self._rate
+        return (min(longest, self._ticks_in(limit)) + JITTER) / self.rate
 
     def objection(self, longest_hold: float) -> str:
         """Why no certificate may be issued now, or empty."""
@@ -108,8 +116,8 @@ class Watch:
         gap = self._note_timing(times)
         if reason := self._exit(times, errors):
             return self._object(reason, AFTER_EXIT)
-        if ticks.fault:
-            return self._object(f"The controller has stopped tracking: {ticks.fault}", 0.0)
+        if reason := not_tracking(ticks):
+            return self._object(reason, 0.0)
         if ticks.limited.any():
             joint = self._joints[ticks.limited.sum(axis=0).argmax()]
             return self._object(f"A torque or torque-rate limit acts on {joint}.", AFTER_LIMIT)
@@ -118,7 +126,7 @@ class Watch:
         if ticks.source != Source.PLAN:
             return self._object("The controller has no current plan from the learner.", 0.0)
         both_sides = np.concatenate([ticks.learned, -ticks.learned], axis=1)
-        step, j, _ = self._torque.excess(times + 0.5 / self._rate, both_sides)
+        step, j, _ = self._torque.excess(times + 0.5 / self.rate, both_sides)
         if step >= 0:
             return f"The learned torque on {self._joints[j % n]} was not the certified one."
         if self._holds and gap > min(self._holds)[0]:
@@ -142,7 +150,7 @@ class Watch:
         )
 
     def _ticks_in(self, duration: float) -> int:
-        return max(1, int(duration * self._rate + 1e-9))
+        return max(1, int(duration * self.rate + 1e-9))
 
     def _note_timing(self, times: Array) -> float:
         """Return the longest gap up to the last of `times`."""
@@ -152,7 +160,7 @@ class Watch:
             gap = inf
         elif self._time > -inf:
             gap = max(gap, times[0] - self._time)
-            if (ticks := ceil(gap * self._rate - JITTER)) > 1:
+            if (ticks := ceil(gap * self.rate - JITTER)) > 1:
                 self._late.append((times[-1], ticks))
         self._time = times[-1]
         while self._late and self._late[0][0] < self._time - GAP_MEMORY:

@@ -9,11 +9,11 @@ from gp_control.errors import FileError, InputError
 from gp_control.files.table import read_table
 from gp_control.files.trajectory_csv import UNLABELLED_DURATION
 
-UNITS = {"time": "s", "x": "m", "y": "m", "z": "m"}
+UNITS = {"time": "s", "hand/x": "m", "hand/y": "m", "hand/z": "m"}
 
 
 def read_hand_path(path: str | Path) -> Trajectory:
-    """Read the columns `time`, `x`, `y` and `z`, in the URDF's root frame. It starts at zero."""
+    """Read `time`, `hand/x`, `hand/y` and `hand/z`, in the root frame. It starts at time zero."""
     table = read_table(path, UNITS.__contains__)
     for name, unit in UNITS.items():
         if table.units.get(name) not in ("", unit):

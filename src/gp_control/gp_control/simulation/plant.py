@@ -9,11 +9,11 @@ import pinocchio as pin
 from numpy.typing import ArrayLike, NDArray
 
 from gp_control.arrays import Array, finite, per_joint
+from gp_control.control.kinematics import hand_jacobian
 from gp_control.control.robot import Robot
 from gp_control.control.trajectory import Trajectory
 from gp_control.errors import InputError
 from gp_control.simulation.integrator import JOINT, POSITION, VELOCITY, advance, predict_midpoint
-from gp_control.simulation.references import hand_jacobian
 from gp_control.simulation.settings import PlantSettings
 
 LONGEST_STEP = 0.001

@@ -1,9 +1,9 @@
 """The periodic motions that simulations follow."""
 
 import numpy as np
-import pinocchio as pin
 
 from gp_control.arrays import Array, per_joint
+from gp_control.control.kinematics import nearest_pose
 from gp_control.control.robot import Robot
 from gp_control.control.trajectory import Trajectory
 from gp_control.errors import InputError
@@ -42,14 +42,6 @@ def mid_range(robot: Robot) -> Array:
     return limits.mean(axis=0)
 
 
-def hand_jacobian(robot: Robot, q: Array) -> Array:
-    """The slope (3, n) of the hand's position in the root frame."""
-    jacobian = pin.computeFrameJacobian(
-        robot.model, robot.data, robot.configuration(q), robot.hand_frame, pin.LOCAL_WORLD_ALIGNED
-    )
-    return jacobian.reshape(6, -1)[:3, robot.order]
-
-
 def _sines(robot: Robot, centre: Array, settings: ReferenceSettings) -> Trajectory:
     """q_j = centre_j + c_j Σ_k w_k sin(2πk t / lap + φ_jk), with c_j set by the amplitude."""
     harmonics = np.arange(1, len(_HARMONIC_WEIGHTS) + 1)
@@ -65,21 +57,11 @@ def _sines(robot: Robot, centre: Array, settings: ReferenceSettings) -> Trajecto
 def _ellipse(robot: Robot, centre: Array, settings: ReferenceSettings) -> Trajectory:
     axes = np.array([settings.major_axis, settings.minor_axis])
     targets = robot.hand_position(centre) + np.c_[np.cos(_ANGLES), np.sin(_ANGLES)] @ axes
-    positions = [_nearest_pose(robot, centre, target) for target in targets]
+    try:
+        positions = [nearest_pose(robot, centre, target) for target in targets]
+    except InputError as error:
+        raise InputError(
+            f"{error} Move reference.centre, or shorten reference.major_axis and "
+            "reference.minor_axis."
+        ) from None
     return Trajectory(_ANGLES * settings.lap / (2 * np.pi), positions, periodic=True)
-
-
-def _nearest_pose(robot: Robot, centre: Array, target: Array) -> Array:
-    """Minimise ‖q − centre‖ with the hand at `target`. It cannot drift from lap to lap."""
-    q = centre
-    for _ in range(200):
-        jacobian = hand_jacobian(robot, q)
-        miss = target - robot.hand_position(q)
-        step = centre - q + np.linalg.lstsq(jacobian, miss + jacobian @ (q - centre), 1e-9)[0]
-        if max(abs(step).max(), abs(miss).max()) < 1e-12:
-            return q
-        q = q + step
-    raise InputError(
-        f"The hand cannot reach {target.round(3).tolist()} m on the ellipse. "
-        "Move reference.centre, or shorten reference.major_axis and reference.minor_axis."
-    )
