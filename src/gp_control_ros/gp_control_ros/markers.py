@@ -65,7 +65,9 @@ class Drawing:
 def caption_position(robot: Robot) -> Array:
     """A point above where the robot mostly moves."""
     hands = robot.hand_position(robot.sample_positions(200))
-    return np.array([*np.median(hands[:, :2], axis=0), np.quantile(hands[:, 2], 0.9)])
+    shoulder = robot.model.jointPlacements[1].translation[2]
+    height = max(np.quantile(hands[:, 2], 0.9), shoulder + 4.5 * TEXT_HEIGHT)
+    return np.array([*np.median(hands[:, :2], axis=0), height])
 
 
 def tube_markers(
