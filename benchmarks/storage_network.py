@@ -17,7 +17,9 @@ from time import monotonic, sleep
 import numpy as np
 
 ROBOT, MANAGER = "10.77.0.1", "10.77.0.2"
-PARTITION = (30.0, 60.0)
+PARTITION = (45.0, 75.0)
+PARAMETERS = {"config": "arm", "storage.model": "tool", "reference.lap": "30.0"}
+"""The lap is long, so that leaves are away when the link breaks."""
 CUT = """add table inet cut
 add chain inet cut in { type filter hook input priority 0; }
 add chain inet cut out { type filter hook output priority 0; }
@@ -58,12 +60,13 @@ def drive(seconds, database):
 
     from gp_control.report.summary import summarise
     from gp_control.simulation.loop import Scenario, record_certificates, simulate_baseline
+    from gp_control_ros.graph import ros_arguments
     from gp_control_ros.lossy_link import use_small_packets
     from gp_control_ros.node import BaseNode
     from gp_control_ros.store_client import StoreClient
 
     use_small_packets()
-    rclpy.init(args=["--ros-args", "-p", "config:=arm", "-p", "storage.model:=tool"])
+    rclpy.init(args=["--ros-args", *ros_arguments(PARAMETERS)])
     node, executor = BaseNode("gp_learner"), SingleThreadedExecutor()
     executor.add_node(node)
     config, laps = node.config, seconds / node.config.reference.lap
@@ -100,7 +103,7 @@ def drive(seconds, database):
     summary = summarise(scenario.run, simulate_baseline(config, laps))
     print("times better by lap:", *(f"{lap.times_better:.0f}" for lap in summary.laps))
     print("% valid by lap:", *(f"{100 * lap.valid_share:.0f}" for lap in summary.laps))
-    exits = sum(lap.exits.count for lap in summary.laps)
+    exits = summary.exits.count
     print(f"{exits} exits; {residency.lost} leaves lost; at most {behind:.1f} s behind the clock")
 
 

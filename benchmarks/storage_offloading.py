@@ -11,16 +11,10 @@ import numpy as np
 from storage_rig import Rig, rms
 
 from gp_control.config import Config
+from gp_control.simulation.wire import LINKS
 from gp_control.storage.leaf_store import LeafStore
 from gp_control.storage.model_file import encode_leaf
 
-LINKS = {
-    "low bandwidth": (1500, 0.1),
-    "medium bandwidth": (3000, 0.1),
-    "high bandwidth": (10_000, 0.1),
-    "large delay": (10_000, 1.0),
-}
-"""Samples a second, and the delay each way."""
 PATHS, STRETCH, LAP_ROWS = 5, 30, 150
 
 

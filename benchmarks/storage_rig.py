@@ -1,6 +1,5 @@
 """The closed loop on changing paths, with a leaf store behind a simulated link."""
 
-from collections import deque
 from dataclasses import replace
 from math import inf
 from time import thread_time
@@ -9,25 +8,8 @@ import numpy as np
 
 from gp_control.simulation.loop import Scenario
 from gp_control.simulation.references import build_reference
+from gp_control.simulation.wire import Wire
 from gp_control.storage.residency import Residency
-
-
-class Wire:
-    """One direction of a link: messages queue for `bandwidth` bytes a second, and then travel."""
-
-    def __init__(self, delay, bandwidth):
-        self.delay, self.bandwidth, self.bytes = delay, bandwidth, 0
-        self._free, self._queue = 0.0, deque()
-
-    def send(self, now, message, leaves):
-        size = len(message.outline) + sum(len(leaf.data) for leaf in leaves)
-        self.bytes += size
-        self._free = max(self._free, now) + size / self.bandwidth
-        self._queue.append((self._free + self.delay, message))
-
-    def arrived(self, now):
-        while self._queue and self._queue[0][0] <= now:
-            yield self._queue.popleft()
 
 
 class Rig:

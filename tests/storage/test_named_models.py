@@ -11,6 +11,7 @@ from storage_rig import Rig, rms
 from gp_control.cli import main
 from gp_control.config import Config
 from gp_control.control.learner import Learner
+from gp_control.simulation.loop import simulate
 from gp_control.storage.leaf_store import LeafStore
 from gp_control.storage.messages import Reply
 from gp_control.storage.model_file import read_model
@@ -148,6 +149,13 @@ def test_the_command_line_moves_a_model_out_and_in(store, tmp_path, capsys):
     rig = start(store, name="copy")
     rig.run(0.6)
     assert len(rig.learner.model) > 290
+
+
+def test_a_simulation_saves_its_offloaded_leaves_too_and_starts_from_them(tmp_path):
+    config, file = Config.load("two_link", ["learner.leaf_size=10"]), tmp_path / "model"
+    last = simulate(config, 0.6, save_model=file).memory[-1]
+    assert last.samples_in_memory < read_model(file)["tree.size"].sum()
+    assert simulate(config, 0.1, model=file).memory[-1].samples_kept >= last.samples_kept
 
 
 def test_a_store_and_a_learners_file_of_version_1_predict_as_when_saved(tmp_path):

@@ -5,6 +5,7 @@ from time import monotonic
 from typing import Any
 
 from gp_control_msgs.srv import Exchange, LoadModel, SaveModel
+from rclpy.client import Client
 from rclpy.executors import Executor
 from rclpy.task import Future
 
@@ -33,7 +34,7 @@ class StoreClient:
         self._requests: dict[Future, float] = {}
         self._time, self._stepped = 0.0, monotonic()
         self._idle_time, self._logged = 0.0, ("", "")
-        self._client = node.create_client(Exchange, topics.EXCHANGE)
+        self._client: Client = node.create_client(Exchange, topics.EXCHANGE)
         node.serve(SaveModel, topics.SAVE_MODEL, self._save)
         node.serve(LoadModel, topics.LOAD_MODEL, self._load)
         node.every(IDLE_PERIOD, self._tend)
@@ -52,7 +53,7 @@ class StoreClient:
         """Send the run's last request, and wait a little for the answer."""
         if sent := self._ask(self.residency.finish()):
             executor.spin_until_future_complete(sent, LAST_REPLY)
-        confirmed = sent and sent.done() and sent.result().place
+        confirmed = sent and (reply := sent.result()) and reply.place
         if (name := self.residency.naming.name) and not confirmed:
             self._node.get_logger().warning(f"The last checkpoint of {name} was not confirmed.")
 

@@ -109,7 +109,7 @@ def _with_features(stored: Mapping[str, np.ndarray], trend: Trend, root: Array) 
 def _friction_entries(trend: Trend, root: Array) -> np.ndarray:
     """Which of a sample's features (n, weights) depend on its friction shapes."""
     by_term = root.reshape(-1, len(trend.robot.joints), root.shape[1])
-    return by_term[LINK_TERMS + FRICTION :].any(axis=0)
+    return abs(by_term[LINK_TERMS + FRICTION :]).sum(axis=0) > 0
 
 
 def _prefixes(arrays: Arrays, field: str) -> list[str]:

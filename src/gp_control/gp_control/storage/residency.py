@@ -133,13 +133,17 @@ class Residency:
         """Start afresh with the learner's present model."""
         model = self._model = self._learner.model
         self._reach = Reach(self.settings, self._learner)
-        self._first_id, self._place, self._behind = model.first_id, 0, 0
+        self._first_id, self._place = model.first_id, 0
+        self._behind: int = 0  # Leaves that were missing at the last step.
         self._generation += 1
         self._link.abandon()
-        self._next_put, self._next_checkpoint = 0.0, self._link.now + self.settings.checkpoint
+        self._next_put: float = 0.0
+        self._next_checkpoint = self._link.now + self.settings.checkpoint
         self._saved_samples, self._sent_checkpoint = -1, (-1, 0.0)
         # Evicted leaves, and the revision that the store has.
-        self._away = {leaf.id: leaf.revision for leaf in model.leaves if not leaf.resident}
+        self._away: dict[int, int] = {
+            leaf.id: leaf.revision for leaf in model.leaves if not leaf.resident
+        }
         self._stored: dict[int, int] = {}  # The same for resident leaves.
         self._fresh: set[int] = set()  # Leaves stored since the last checkpoint.
         self._copied: set[int] = set()  # Leaves not evicted, of which the store may have a copy.

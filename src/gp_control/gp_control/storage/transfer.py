@@ -40,7 +40,7 @@ def export_model(store: LeafStore, robot: str, name: str, path: Path) -> None:
     arrays, stored = decode(outline, name), {record.id: record for record in records}
     first_id = _first_id(arrays)
     resident, leaves = arrays["tree.column"] == _NO_SPLIT, []
-    for index in np.flatnonzero(resident):
+    for index in np.flatnonzero(resident).tolist():
         record = stored.get(first_id + index)
         if record is None or record.revision != arrays["tree.revision"][index]:
             raise FileError(f"The store has lost a leaf of {name}. Resume the model to mend it.")
