@@ -31,11 +31,11 @@ def test_a_known_path_is_certified_with_its_assumptions(certify, capsys):
 
 
 def test_the_suggested_bandwidth_meets_a_tolerance_that_was_missed(certify, capsys):
-    assert certify("--tolerance", "0.0015", "--json") == 3
+    assert certify("--tolerance", "0.001", "--json") == 3
     verdict = json.loads(capsys.readouterr().out)
-    assert verdict["radius"] > 0.0015
+    assert verdict["radius"] > 0.001
     gains = f"control.bandwidth={verdict['bandwidth_needed']}"
-    assert certify("--tolerance", "0.0015", "--set", gains) == 0
+    assert certify("--tolerance", "0.001", "--set", gains) == 0
 
 
 def test_a_new_path_lacks_data(certify, capsys, tmp_path):

@@ -9,6 +9,9 @@ from gp_control.arrays import Array
 from gp_control.control.signals import Ticks
 from gp_control.control.trend import FRICTION_WIDTHS, friction_shape
 
+# Steps skipped between two windows, on average. Being irrational, it keeps the samples of a
+# periodic motion from falling on the same few points in every lap.
+DITHER = (3 - 5**0.5) / 2
 LONGEST_GAP = 5.5  # ticks; over a longer one the torque in force is not known well enough
 TRANSIENT_ERROR = 0.1  # Share of a transient's inertial torque that its sample may be off by.
 NOISE_MEMORY = 4000  # steps
@@ -97,10 +100,11 @@ def torque_variance(inertia: Array, variance: Array) -> Array:
 
 
 class Windows:
-    """Cuts a stream of steps into windows of `duration` seconds that share their end points."""
+    """Cuts a stream of steps into windows of `duration` seconds."""
 
     def __init__(self, duration: float, rate: float) -> None:
         self.length = max(round(duration * rate), _ORDER) + 1
+        self._phase = 0.0
         self._longest_gap = LONGEST_GAP / rate
         self.clear()
 
@@ -122,7 +126,8 @@ class Windows:
             times, steps = self._times[: self.length], self._steps[:, : self.length]
             gaps = times[1:] - times[:-1]
             whole = gaps.min() > 0 and gaps.max() < self._longest_gap
-            used = self.length - 1 if whole else 1
+            skipped, self._phase = divmod(self._phase + DITHER * whole, 1.0)
+            used = self.length - 1 + int(skipped) if whole else 1
             self._times, self._steps = self._times[used:], self._steps[:, used:]
             if whole:
                 return Window((times[0] + times[-1]) / 2, *_average(times, steps.copy()))
