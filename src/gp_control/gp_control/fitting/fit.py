@@ -1,7 +1,7 @@
 """Fit a model to logs, and score it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gp_control.control.learner import CONVINCED
 from gp_control.control.prior import Prior
 from gp_control.control.robot import Robot
 from gp_control.control.sampling import SensorNoise
-from gp_control.control.trend import Trend
+from gp_control.control.trend import FRICTION, Trend
 from gp_control.errors import InputError, UnknownNameError
 from gp_control.files.joint_log import JointLog
 from gp_control.fitting import hyperparameters, physics
@@ -83,9 +83,13 @@ def fit(
         model.add(batch.inputs, batch.residuals, features, chosen.extra_variance(batch))
         advance((1 - searching) * len(batch) / len(samples))
 
+    # A joint at rest may hold any torque within its friction, even if in these logs none rests.
+    coulomb = abs(trend.joint_terms(root @ model.trend_weights)[FRICTION:].sum(axis=0))
+    chosen = replace(chosen, stiction_std=np.maximum(chosen.stiction_std, coulomb / 3**0.5))
+
     def judge(judged: Samples) -> tuple[Array, Array, Score]:
         """The model's errors, the noise's variance, and their summary."""
-        answers = [model.predict(b.inputs, b.features(trend, root)) for b in _batches(judged)]
+        answers = [_predict(model, b.inputs, b.features(trend, root)) for b in _batches(judged)]
         mean, variance = map(np.concatenate, zip(*answers, strict=True))
         errors, noise = judged.residuals - mean, chosen.extra_variance(judged) + chosen.noise_std**2
         return errors, noise, Score.of(judged.residuals, errors, np.sqrt(variance + noise))
@@ -112,6 +116,15 @@ def fit(
         payload_std=payload_std,
     )
     return Fit(learned, findings)
+
+
+def _predict(model: LoGGP, inputs: Array, features: Array) -> tuple[Array, Array]:
+    """The mean that is applied, and the variance that certificates use.
+
+    The shared trend's own variance takes the leaves to be independent, and so is too small.
+    """
+    covariance = model.predict_local(inputs, features)[1]
+    return model.predict_mean(inputs, features), covariance.diagonal(axis1=1, axis2=2)
 
 
 def _batches(samples: Samples) -> Iterator[Samples]:
