@@ -252,6 +252,7 @@ LINE = [[0, 0], [1, 0]]
     ("call", "words"),
     [
         (lambda: bayesian(LoGGP(rbf(), 0.1, inputs=2, trend_size=1)), "trend"),
+        (lambda: bayesian(LoGGP(rbf(), 0.1, inputs=2, mean=50.0)), "prior mean"),
         (lambda: bayesian(learned(kernels.MaternKernel(1.5))), "function_slope"),
         (lambda: bayesian(learned(kernels.MaternKernel(0.5)), function_slope=1), "Lipschitz"),
         (lambda: bayesian(learned(kernels.LinearKernel()), proportional=True), "is zero"),

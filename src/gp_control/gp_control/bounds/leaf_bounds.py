@@ -25,6 +25,10 @@ def group_kernels(model: LoGGP, domain: Box) -> list[Kernel]:
             "This bound is not proved for a model with a trend, whose leaves are not exact GPs on "
             "their own samples. Put the trend's features in the input, under a LinearKernel."
         )
+    if not model.has_zero_mean:
+        raise InputError(
+            "This bound needs a prior mean of zero. Subtract the mean from the targets."
+        )
     if model.inputs != domain.inputs:
         raise InputError(
             f"The domain has {domain.inputs} inputs, the model {model.inputs or 'none yet'}."
