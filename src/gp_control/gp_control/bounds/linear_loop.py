@@ -27,6 +27,7 @@ class LinearLoop:
         dynamics = shaped("dynamics", dynamics, (self.states, self.states))
         self.matrix = dynamics - np.outer(self.input_vector, self.gains)
         self._poles, self._modes = np.linalg.eig(self.matrix)
+        self._to_modes = np.linalg.norm(self._modes, 2) * np.linalg.pinv(self._modes)
         self.decay = float(-self._poles.real.max())
 
     @classmethod
@@ -47,8 +48,7 @@ class LinearLoop:
 
     def modal_size(self, vector: Array) -> float:
         """‖U‖‖U⁻¹v‖ for eigenvectors U. It bounds ‖exp(A t) v‖·exp(decay·t)."""
-        modal = np.linalg.pinv(self._modes) @ vector
-        return float(np.linalg.norm(self._modes, 2) * np.linalg.norm(modal))
+        return float(np.linalg.norm(self._to_modes @ vector))
 
     def response(self, vector: Array, step: float, count: int) -> tuple[Array, Array]:
         """For h(t) = exp(A t) v: its size at count + 1 knots, and a bound on ∫ size between them.
