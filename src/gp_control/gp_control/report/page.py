@@ -13,6 +13,7 @@ from jinja2 import Environment, StrictUndefined
 from gp_control import __version__
 from gp_control.errors import FileError
 from gp_control.report.coverage import Tube, error_sizes, tube_in_force
+from gp_control.report.data import data_figure, lacking_in_last_lap, recorded_ratios
 from gp_control.report.summary import Summary, percent, summarise
 from gp_control.simulation.run import Run
 
@@ -57,6 +58,7 @@ def write_report(run: Run, baseline: Run | None, path: str | Path) -> Summary:
         summary=summary,
         plots=_plots(run, baseline, tube, summary),
         lapses=_lapses(run, tube),
+        lacking=lacking_in_last_lap(run),
         certificate=next((c for c in reversed(run.certificates) if c.valid), None),
         version=__version__,
     )
@@ -92,6 +94,8 @@ def _plots(run: Run, baseline: Run | None, tube: Tube, summary: Summary) -> dict
             figures["closeup"] = plots.closeup_figure(run, tube)
         if run.memory:
             figures["memory"] = plots.memory_figure(run)
+        if len(recorded_ratios(run)):
+            figures["data"] = data_figure(run)
         if summary.timing:
             figures["timing"] = plots.timing_figure(run)
         return {name: _data_url(figure) for name, figure in figures.items()}

@@ -79,7 +79,7 @@ def closeup_figure(run: Run, tube: Tube) -> Figure:
 def memory_figure(run: Run) -> Figure:
     """Samples seen, kept and in memory, and the bytes that they take."""
     figure, (samples, size) = new_figure(2.9, 1, 2)
-    time, seen, kept, resident, nbytes = np.array(run.memory, dtype=float).T
+    time, seen, kept, resident, nbytes, _ = np.array(run.memory, dtype=float).T
     time = time - run.times[0]
     samples.plot(time, seen, color=MUTED, linestyle="--", label="seen", zorder=3)
     samples.plot(time, kept, color=BASELINE, label="kept")

@@ -137,10 +137,9 @@ def record_certificates(controller: "LearningController", run: Run, now: float) 
     controller.withdrawals.clear()
     run.certificates += published
     run.arrivals += [now] * len(published)
-    model, seen = controller.model, controller.learner.samples_seen
-    run.memory.append(
-        MemoryUse(now, seen, len(model), model.resident_samples, model.resident_bytes)
-    )
+    model, learner = controller.model, controller.learner
+    sizes = learner.samples_seen, len(model), model.resident_samples, model.resident_bytes
+    run.memory.append(MemoryUse(now, *sizes, learner.data_ratio))
 
 
 @contextmanager

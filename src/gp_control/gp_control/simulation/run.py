@@ -18,6 +18,7 @@ class MemoryUse(NamedTuple):
     samples_kept: int  # In the model, wherever its leaves are.
     samples_in_memory: int
     bytes_in_memory: int
+    data_ratio: float = np.nan  # Below zero, data is lacking where the robot is.
 
 
 @dataclass
