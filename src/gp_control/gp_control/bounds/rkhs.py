@@ -75,7 +75,13 @@ def _smoothness_around(kernel: Kernel, points: Array, margin: float) -> Smoothne
 
 
 def bounded_noise_bound(
-    model: LoGGP, domain: Box, *, norm: float, noise_bound: float, input_noise: float = 0.0
+    model: LoGGP,
+    domain: Box,
+    *,
+    norm: float,
+    noise_bound: float,
+    input_noise: float = 0.0,
+    component: int | None = None,
 ) -> ErrorBound:
     """Corollary 2.3, and with `input_noise` Lemma 6.1. It never fails, however inputs are chosen.
 
@@ -83,6 +89,8 @@ def bounded_noise_bound(
     For a leaf of N samples, with the Lipschitz constant L_f that Γ implies,
 
         β = Γ + (noise_bound + L_f·input_noise)·√N/σ_n·√‖K̃(K̃ + I)⁻¹‖.
+
+    With `component` it bounds that summand of the kernel, and Γ² covers the summands' norms² added.
     """
     assumptions = (
         _bounded_norm(norm),
@@ -97,7 +105,7 @@ def bounded_noise_bound(
             noise += norm * steepest * input_noise
         return Scaling(norm + noise * np.sqrt((1 / leaf.noise).sum() * (1 - leaf.least_share)))
 
-    return LeafwiseBound(model, domain, 0.0, assumptions, scale)
+    return LeafwiseBound(model, domain, 0.0, assumptions, scale, component)
 
 
 def sample_error(

@@ -64,6 +64,9 @@ class ControlLaw:
         loop: A, b and θ.
         model: One output, on the state; for a `LearnedGain` on (x, u), with an `affine_kernel`.
         gain: A positive number, a `KnownGain` or a `LearnedGain`.
+
+    Attributes:
+        samples: How many `learn` has added.
     """
 
     def __init__(
@@ -80,7 +83,7 @@ class ControlLaw:
             raise InputError(f"Give a model with {inputs} inputs, one output and no trend.")
         if learned and not (isinstance(kernel, AdditiveKernel) and len(kernel.kernels) == 2):
             raise InputError("A LearnedGain needs a model whose kernel is an affine_kernel.")
-        self.loop, self.model, self.gain = loop, model, gain
+        self.loop, self.model, self.gain, self.samples = loop, model, gain, 0
         self._dynamics = loop.matrix + np.outer(loop.input_vector, loop.gains)
 
     def estimate(self, state: Array) -> tuple[float, float]:
@@ -89,7 +92,7 @@ class ControlLaw:
         if isinstance(gain, KnownGain):
             return model.predict_mean(state)[0], gain.function(state)
         unit = np.append(state, 1.0)
-        if len(model) < model.leaf_size:  # One leaf's mean is affine in u, and this is compiled.
+        if len(model.leaves) == 1:  # One leaf's mean is affine in u, and this is compiled.
             drift = model.predict_mean(np.append(state, 0.0))[0]
             learned = model.predict_mean(unit)[0] - drift
         else:
@@ -115,3 +118,4 @@ class ControlLaw:
         else:
             known, point = commands * self.gain.nominal, np.append(point, shares @ commands)
         self.model.add(point, float(along @ change / (along @ along) - shares @ known))
+        self.samples += 1
