@@ -21,6 +21,7 @@ from gp_control.cooperative.settings import FleetSettings
 from gp_control.errors import FileError, InputError, UnknownNameError
 from gp_control.gazebo.description import with_flywheels
 from gp_control.gazebo.settings import GazeboSettings
+from gp_control.laws.settings import LinearisationSettings
 from gp_control.parameters import KINDS, Group, Names, Numbers, PerJoint, parameter
 from gp_control.simulation.settings import PlantSettings, ReferenceSettings
 from gp_control.storage.settings import StorageSettings
@@ -54,6 +55,7 @@ class Config:
     reference: ReferenceSettings = field(default_factory=ReferenceSettings)
     gazebo: GazeboSettings = field(default_factory=GazeboSettings)
     fleet: FleetSettings = field(default_factory=FleetSettings)
+    linearisation: LinearisationSettings = field(default_factory=LinearisationSettings)
 
     @classmethod
     def groups(cls) -> dict[str, type[Group]]:

@@ -23,6 +23,8 @@ EXECUTABLES = {
     "consensus": "ConsensusNode",
     "fleet_check": "FleetCheckNode",
     "fleet_simulator": "FleetSimulatorNode",
+    "linearisation_check": "LinearisationCheckNode",
+    "linearisation_simulator": "LinearisationSimulatorNode",
 }
 """Each executable's class, in the module of the same name."""
 

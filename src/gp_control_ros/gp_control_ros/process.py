@@ -33,6 +33,8 @@ def main(executable: str = "") -> int:
     from rclpy.experimental import EventsExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    from gp_control_ros.control_law import controller_type
+
     executable = executable or Path(sys.argv[0]).name
     node_type = getattr(import_module(f"gp_control_ros.{executable}"), EXECUTABLES[executable])
     try:
@@ -40,7 +42,7 @@ def main(executable: str = "") -> int:
     except RuntimeError as error:
         return _refuse(f"ROS cannot read the arguments: {error}")
     try:
-        node = node_type()
+        node = (controller_type() if executable == "controller" else node_type)()
         _on_signal(lambda: setattr(node, "stopping", True))
         executor = EventsExecutor()
         executor.add_node(node)

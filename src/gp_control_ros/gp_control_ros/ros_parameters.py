@@ -9,6 +9,7 @@ from rclpy.node import Node
 from gp_control.config import Config
 from gp_control.errors import GpControlError, UnknownNameError
 from gp_control.parameters import KINDS, Group
+from gp_control_ros.control_law import DEFAULT_LAW, LAWS
 from gp_control_ros.settings import NodeSettings, SimulatorSettings
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service")
@@ -32,6 +33,7 @@ def read_settings(node: Node) -> Settings:
         if name not in _ROS_OWN
     }
     source = str(given.pop("config", ""))
+    _declare(node, "control_law", str(given.pop("control_law", DEFAULT_LAW)), " or ".join(LAWS))
     _check_names(given)
     ours: list[Any] = [
         group(

@@ -1,0 +1,17 @@
+"""Runs before the example of feedback linearisation, so that a mistake gives one message."""
+
+from rclpy.executors import Executor
+
+from gp_control.laws.joint import LinearisedJoint
+from gp_control_ros.node import BaseNode
+
+
+class LinearisationCheckNode(BaseNode):
+    """Ends at once: with status 0 if the law can be built."""
+
+    def __init__(self) -> None:
+        super().__init__("linearisation_check")
+        LinearisedJoint(self.config)
+
+    def run(self, executor: Executor) -> None:
+        pass
