@@ -39,7 +39,7 @@ class Probe:
         self.until(publisher.get_subscription_count)
         return publisher
 
-    def call(self, service_type, name, **request):
+    def call(self, service_type, name, /, **request):
         client = self.node.create_client(service_type, name)
         self.until(client.service_is_ready)
         future = client.call_async(service_type.Request(**request))
