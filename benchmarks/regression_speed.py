@@ -2,10 +2,12 @@
 
 21 inputs, leaves of 100, mean and variance, through the public calls, splits included. Each new
 sample is predicted and then added (thesis 5.1.6). Every figure is the median over fresh rounds.
-Needs about 2 GB of memory and an otherwise idle machine.
+Calls during which another process took the core are left out, for every contender alike. Needs
+about 3 GB of memory.
 """
 
 import gc
+import resource
 import tempfile
 import time
 from pathlib import Path
@@ -33,15 +35,23 @@ def as_samples(z, y):
     return list(zip(z, y[:, 0].tolist() if y.shape[1] == 1 else y, strict=True))
 
 
+def preemptions():
+    """How often another process has taken this thread's core."""
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nivcsw
+
+
 def time_calls(model, samples):
     """Microseconds: mean predict, mean add, median add, and the slowest add in a thousand."""
     clock, stamps = time.perf_counter_ns, []
     for z, y in samples:
+        before = preemptions()
         start = clock()
         model.predict(z)
         middle = clock()
         model.add(z, y)
-        stamps += start, middle, clock()
+        end = clock()
+        if preemptions() == before:
+            stamps += start, middle, end
     predict, add = np.diff(np.reshape(stamps, (-1, 3))).T / 1000
     return predict.mean(), add.mean(), np.median(add), np.percentile(add, 99.9)
 

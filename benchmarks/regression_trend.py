@@ -24,9 +24,10 @@ def path(times):
 
 
 def timed(call, *arguments):
-    start = time.perf_counter()
+    """Microseconds of this thread's processor time, so that other processes do not count."""
+    start = time.thread_time()
     call(*arguments)
-    return 1e6 * (time.perf_counter() - start)
+    return 1e6 * (time.thread_time() - start)
 
 
 def cycle(model, count):
