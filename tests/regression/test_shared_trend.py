@@ -116,3 +116,14 @@ def test_linear_regression_refuses_bad_input():
             model.add(features, y)
     assert len(model) == 0
     assert not model.weights.any()
+
+
+def test_repeats_that_no_leaf_keeps_do_not_move_the_trend():
+    model, random = LoGGP(rbf(), 0.1, 2, trend_size=5), np.random.default_rng(0)
+    z, y, features = (np.tile(rows.T, 400).T for rows in trend_samples(3))
+    model.add(z, y + random.normal(0, 0.1, y.shape), features)
+    settled = model.trend_weights
+    model.add(
+        z, y + random.normal(0, 0.1, y.shape), features + random.normal(0, 0.01, features.shape)
+    )
+    assert_allclose(model.trend_weights, settled, atol=1e-12)

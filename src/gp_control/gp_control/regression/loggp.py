@@ -130,6 +130,11 @@ class LoGGP(LeafSet):
                 pass
         return self._predict_rows(z, features, True)
 
+    @property
+    def has_zero_mean(self) -> bool:
+        """Whether the prior mean m is zero."""
+        return self._mean.is_zero
+
     def predict_mean(self, z: ArrayLike, features: ArrayLike | None = None) -> Array:
         """The mean of `predict`, at less cost."""
         if self._address and features is None:

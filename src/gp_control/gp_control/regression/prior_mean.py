@@ -46,7 +46,7 @@ class PriorMean:
             raise InputError(
                 f"Got {len(means)} means for {outputs} outputs. Give one, or one each."
             )
-        self._is_zero = not self.modules and not self.constants.any()
+        self.is_zero = not self.modules and not self.constants.any()
 
     def module(self, output: int) -> Mean:
         """A GPyTorch mean of the caller's own."""
@@ -64,4 +64,4 @@ class PriorMean:
 
     def shift(self, values: Array, points: Array, sign: float) -> Array:
         """Add the mean to values, (n, outputs), or take it from them."""
-        return values if self._is_zero else values + sign * self(points)
+        return values if self.is_zero else values + sign * self(points)

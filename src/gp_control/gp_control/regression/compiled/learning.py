@@ -129,22 +129,29 @@ def _keep(model: Record, index: int) -> None:
     """Find the sample in hand a place in its own leaf, if it deserves one.
 
     The place is a free slot, else a borrowed sample's, else a redundant one's. Only a leaf that has
-    none of these splits, so the tree stops growing once its leaves know their cells.
+    none of these splits, so the tree stops growing once its leaves know their cells. The trend
+    learns only from samples that add to a leaf: each of the others would count that leaf's errors
+    once more, and over hours the trend would follow them.
     """
     nodes = tree_at(model.tree, 0).nodes
     node = node_at(nodes, index)
     leaf, replaced, novelty = leaf_at(model.leaves, node.block), NONE, _novelty(model)
     if node.size < model.capacity:
+        update_trend(model, leaf, node.size)
         insert(model, node, NONE, OWNED)
     elif _is_redundant(model, leaf, novelty, model.point):
         replaced = _stale_twin(model, leaf)
     elif node.owned < model.capacity:
+        update_trend(model, leaf, node.size)
         replaced = _farthest(model, leaf)
     else:
         least, its_novelty = _least_informative(model, leaf)
         read_inputs(model, leaf, least, model.box)
         spare = _is_redundant(model, leaf, its_novelty, model.box)
-        if not spare and model.resident < model.leaf_limit:
+        splits = not spare and model.resident < model.leaf_limit
+        if splits or its_novelty < novelty:
+            update_trend(model, leaf, node.size)
+        if splits:
             node = node_at(nodes, split(model, index))
         if node.owned < model.capacity:
             replaced = _farthest(model, leaf_at(model.leaves, node.block))
@@ -185,7 +192,6 @@ def learn(model: Record) -> int:
     condition(model, leaf, node.size)
     if model.failed:
         return KERNEL_FAILED
-    update_trend(model, leaf, node.size)
     _keep(model, tree.found[0])
     for neighbour in range(1, count):
         _lend(model, node_at(tree.nodes, tree.found[neighbour]))
