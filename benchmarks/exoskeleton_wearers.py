@@ -72,7 +72,7 @@ def main():
         print(f"passive, {mass} kg: {gain:.0f}× in lap 5", flush=True)
 
     print(
-        "\n| the wearer | at | peak torque | rebound speed | rebound travel |\n|---|---|---|---|---|"
+        "\n| the wearer | at | peak torque | rebound speed | rebound travel |\n" + "|---" * 5 + "|"
     )
     for name in STRUGGLES:
         for start in (0.5, 2.0, 13.0):

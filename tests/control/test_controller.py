@@ -102,7 +102,7 @@ def test_a_reference_beyond_the_limits_is_refused():
     controller = holding()
     with pytest.raises(InputError, match=r"takes joint\d to .* Its range is"):
         controller.follow(Trajectory.hold(np.degrees(POSE)))
-    with pytest.raises(InputError, match="a second at .* Its limit is"):
+    with pytest.raises(InputError, match=r"a second at .* Its limit is"):
         controller.follow(Trajectory([0, 0.1], [POSE, POSE + 0.5]))
     with pytest.raises(InputError, match="It needs 7"):
         controller.follow(Trajectory.hold([0, 0]))

@@ -64,7 +64,7 @@ def _fed_back(loop: Loop, variances: tuple[float, float]) -> float:
 def _input_norms(loop: Loop, forcing: Forcing, rate: float, delta: float, pending: float) -> Array:
     """Weighted norms (intervals, 3) of the bias, the model's error and the noise so far.
 
-    `delta` is for one interval. `pending` is how much earlier torques add to the bias while they are still in force.
+    `delta` is for one interval. `pending` is what earlier torques add to the bias while in force.
     """
     norms = np.zeros((len(forcing.spans), 3))
     bias = loop.age * drift(loop, rate) * pending * (pending + 2 * forcing.bias[:2].max())

@@ -24,7 +24,7 @@ class ChangeDetector:
     surprise that undoes it counts.
 
     Attributes:
-        touched: Whether a model that had settled has met a lasting surprise. Nothing is learned then.
+        touched: Whether a model that had settled has met a lasting surprise. It learns nothing.
     """
 
     def __init__(self, trend: Trend, settings: LearnerSettings) -> None:

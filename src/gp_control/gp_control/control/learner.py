@@ -274,7 +274,7 @@ class Learner:
         """Learn and plan on a robot at rest, so that nothing is left to compile; then forget it."""
         n, steps = len(self.robot.joints), self._sampler.windows.length
         self.follow(unblended(Trajectory.hold(np.zeros(n))))
-        times = np.arange(steps) * (self.settings.window / steps)
+        times = np.linspace(0.0, self.settings.window, steps)
         self.observe(Ticks(0, 0, 0, 0, "", True, times, *np.zeros((5, steps, n))))
         self.plan(KNOT_SPACING)
         self._reference, self._time, self.samples_seen = None, None, 0

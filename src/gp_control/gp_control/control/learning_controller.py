@@ -100,7 +100,7 @@ class LearningController:
         if self._steps % self._period == 1 % self._period:
             self._finish_work()
             self._work.append(self._hand_over())
-        if self._work and next(self._work[0], True):
+        if len(self._work) > 0 and next(self._work[0], True):
             self._work.popleft()
         return torque
 

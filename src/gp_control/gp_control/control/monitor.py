@@ -195,12 +195,12 @@ class Monitor:
     def _rehearse(self) -> None:
         """Certify a robot at rest, so that nothing is left to compile."""
         n, times = len(self.robot.joints), knot_times(0, 5)
-        flat = np.zeros(self._trend.size), np.zeros((2, n))
+        none, trend = np.zeros((9, n)), np.zeros(self._trend.size)
         reference = unblended(Trajectory.hold(np.zeros(n)))
         self.follow(reference)
         ticks = Ticks(0, 1, 1, Source.PLAN, "", True, times, *np.zeros((5, 5, n)))
         self.observe(ticks)
-        plan = ModelError(0, 1, 1, "", -1, *np.zeros((3, 9, n)), np.zeros((9, n, n)), *flat)
+        plan = ModelError(0, 1, 1, "", -1, none, none, none, np.zeros((9, n, n)), trend, none[:2])
         start = Start(self._recent[:, :2], self._recent[:, 2], self._noise.ceiling())
         with suppress(NoTubeError):
             Certifier(self._trend, reference, self.settings).certify(times, plan, start, 1e-3)

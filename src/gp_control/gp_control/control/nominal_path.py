@@ -68,7 +68,8 @@ def _distances_from_chords(reference: Reference, times: Array, accelerations: Ar
     Between the trajectory's points the distance is a cubic, and a cubic is nowhere more than
     `LEBESGUE` times its largest value at four Chebyshev nodes.
     """
-    points, corners = reference.times, [times, [reference.blend_start + reference.blend_duration]]
+    points = reference.times
+    corners = [times, np.array([reference.blend_start + reference.blend_duration])]
     shifts = np.zeros(1)
     if reference.periodic:
         period = points[-1] - points[0]

@@ -48,7 +48,7 @@ class Planner:
         slack: Array | None,
         fade: Fade | None = None,
     ) -> Array:
-        """`assistance` × `trust` × the mean, within ±`cap` and earlier promises; see `Promises.revise`."""
+        """`assistance` × `trust` × the mean, within ±`cap` and what `Promises.revise` allows."""
         inputs, features = self._inputs.get(*span)
         mean = self._model.predict_mean(inputs, features)
         self.beyond_trend = mean[1] - features[1] @ self._model.trend_weights

@@ -131,7 +131,7 @@ def knot_before(t: float) -> int:
 
 def knot_times(first: int, count: int) -> Array:
     """The times of consecutive knots."""
-    return np.arange(first, first + count) * KNOT_SPACING
+    return np.arange(first, first + count, dtype=np.float64) * KNOT_SPACING
 
 
 class KnotCache:

@@ -105,6 +105,7 @@ class Windows:
     def __init__(self, duration: float, rate: float) -> None:
         self.length = max(round(duration * rate), _ORDER) + 1
         self._phase = 0.0
+        self._steps: Array = np.empty(0)
         self._longest_gap = LONGEST_GAP / rate
         self.clear()
 
