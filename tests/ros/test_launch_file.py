@@ -1,5 +1,7 @@
-"""simulation.launch.py under ROS 2's own launch. Skipped where that is not installed."""
+"""The launch files under ROS 2's own launch. Skipped where that is not installed."""
 
+import json
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,9 +13,10 @@ from launch import LaunchDescription  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 from ros_probe import probed  # noqa: E402
+from rosbags.highlevel import AnyReader  # noqa: E402
 
 from gp_control_ros import topics  # noqa: E402
-from gp_control_ros.node import OK  # noqa: E402
+from gp_control_ros.node import OK, WARN  # noqa: E402
 
 LAUNCH_FILE = Path(__file__).parents[2] / "launch" / "simulation.launch.py"
 
@@ -48,8 +51,8 @@ def test_the_launched_graph_learns_and_certifies(probe):
         probe.until_health(name, OK)
 
 
-def ros2_launch(*arguments):
-    command = ["ros2", "launch", "gp_control_bringup", "simulation.launch.py", *arguments]
+def ros2_launch(*arguments, file="simulation"):
+    command = ["ros2", "launch", "gp_control_bringup", f"{file}.launch.py", *arguments]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert "Traceback" not in result.stdout
     return result
@@ -67,3 +70,34 @@ def test_ros2_launch_names_a_mistake_once_and_starts_no_node(probe):
     assert result.returncode != 0
     assert result.stdout.count("Did you mean 'control.bandwidth'") == 1
     assert result.stdout.count("process started") == 1
+
+
+def test_the_exoskeleton_is_built_for_its_wearer(probe):
+    folder = probe.log.parent
+    files = f"storage.database:={folder}/leaves.sqlite", f"record:={folder}/bags"
+    run = "simulator.laps:=0.1", "simulator.lockstep:=true", "mass:=90", "height:=1.9"
+    assert ros2_launch(*files, *run, file="exoskeleton").returncode == 0
+    with AnyReader(list(folder.glob("bags/*"))) as bag:
+        connection, _, data = next(bag.messages(bag.topics["/recorded/parameters"].connections))
+        parameters = json.loads(bag.deserialize(data, connection.msgtype).data)
+    assert (parameters["wearer.mass"], parameters["wearer.height"]) == (90, 1.9)
+
+
+def test_a_robot_starts_only_once_gravity_is_stated_and_then_sends_nothing(probe):
+    urdf = f"urdf:={LAUNCH_FILE.parents[1]}/urdf/two_link.urdf"
+    result = ros2_launch(urdf, file="robot")
+    assert result.returncode != 0
+    assert result.stdout.count("Say who compensates gravity") == 1
+
+    commands = probe.listen(topics.COMMANDS._replace(name="arm/torques"))
+    given = "gravity:=commanded", "joints:=joint2,joint1", "namespace:=arm", "commands:=torques"
+    database = f"storage.database:={probe.log.parent}/leaves.sqlite"
+    command = ["ros2", "launch", "gp_control_bringup", "robot.launch.py", urdf, database, *given]
+    with subprocess.Popen(command) as launch:
+        try:
+            probe.until_health("arm/watchdog", OK)
+            probe.until_health("arm/controller", WARN, "No usable joint states")
+            probe.until(lambda: probe.node.count_publishers("/arm/torques") == 2)
+        finally:
+            launch.send_signal(signal.SIGINT)
+    assert not commands
