@@ -1,15 +1,14 @@
 """What a section returns: plots, and rows with the thesis's value beside ours."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gp_control.arrays import Array
 from gp_control.bounds.tracking import Tube
 from gp_control.cooperative.experiment import Figure, held
 
-__all__ = ["Figure", "Plot", "Result", "held", "held_tube"]
+__all__ = ["Figure", "Plot", "Result", "held", "held_tube", "number"]
 
 
 class Plot(NamedTuple):
@@ -18,7 +17,7 @@ class Plot(NamedTuple):
     title: str
     x_label: str
     y_label: str
-    curves: dict[str, tuple[ArrayLike, ArrayLike]]
+    curves: dict[str, Any]
     log: str = "y"
 
 
@@ -35,3 +34,10 @@ def held_tube(name: str, tube: Tube, times: Array, error: Array) -> Array:
     interval = np.searchsorted(tube.times, times, side="right") - 1
     radius = tube.radius[np.minimum(interval, len(tube.radius) - 1)]
     return held(name if tube.valid else f"{name} ({tube.reason})", error, radius)
+
+
+def number(value: float) -> str:
+    """A figure of ours as the table shows it. A bound that does not exist is infinite."""
+    if np.isinf(value):
+        return "none"
+    return (f"{value:,.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.3g}").replace("-", "−")
