@@ -57,7 +57,7 @@ def resume(store, learner):
     residency.receive(store.exchange(residency.step(0.0)))
     residency.step(0.04)
     learner._end_check(learner._check)
-    residency.receive(store.exchange(residency.step(0.08)))
+    residency.step(0.08)
     return residency
 
 

@@ -48,6 +48,7 @@ class Residency:
         self.stores = self.fetches = self.late = self.lost = self._generation = 0
         self._link = Link()
         self._active = settings.enabled
+        self._behind = 0  # Leaves that were missing at the last step.
         self._overdue: set[int] = set()
         self.pinned: set[int] = set()
         check_budget(settings, learner)
@@ -134,7 +135,6 @@ class Residency:
         model = self._model = self._learner.model
         self._reach = Reach(self.settings, self._learner)
         self._first_id, self._place = model.first_id, 0
-        self._behind: int = 0  # Leaves that were missing at the last step.
         self._generation += 1
         self._link.abandon()
         self._next_put: float = 0.0
