@@ -149,6 +149,34 @@ def test_a_jump_in_time_does_not_yank_the_robot():
     assert not controller.fault
 
 
+@pytest.mark.parametrize("centre", [-2.0, -2.45])
+def test_no_blend_leaves_the_range(loop, two_link_config, centre):
+    run = loop(two_link_config.updated({"reference.shape": "hold", "plant.perfect": True}), False)
+    lowest, times = run.robot.lower_limit[1], np.linspace(0, 2 * np.pi / 5, 200)
+    swing = centre - lowest - 0.01
+    times *= swing / 0.5
+    phase = np.linspace(0, 2 * np.pi, 200)
+    positions = np.column_stack([0 * phase + 0.6, centre + swing * np.sin(phase)])
+    run.plant.position[:] = positions[0]
+    run.follow(Trajectory(times, positions, periodic=True))
+    elbow = run.run(3.0)[:, 1] + run.reference.sample(run.times)[0][:, 1]
+    assert elbow.min() > lowest - 0.01
+    assert not run.controller.fault
+
+
+def test_a_robot_that_cannot_stop_inside_its_range_faults():
+    controller, pose = Controller(ARM), np.append(ARM.upper_limit[0] - 0.001, POSE[1:])
+    controller.step(0.0, pose, np.eye(7)[0])
+    assert "Joining the trajectory takes joint1" in controller.fault
+
+
+def test_a_trajectory_that_has_ended_is_refused():
+    controller = holding()
+    controller.step(10.0, POSE, np.zeros(7))
+    with pytest.raises(InputError, match="same clock"):
+        controller.follow(Trajectory([0, 3], [POSE, POSE + 0.3]))
+
+
 def test_controller_and_monitor_do_not_import_torch():
     modules = "gp_control.control.controller, gp_control.control.monitor, gp_control.config"
     code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"

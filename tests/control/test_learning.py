@@ -5,7 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gp_control import LearningController, Trajectory
+from gp_control.config import Config
 from gp_control.control.controller import Controller
+from gp_control.control.kinematics import hand_jacobian
+from gp_control.control.settings import ControlSettings
 from gp_control.control.signals import Source
 from gp_control.simulation.references import build_reference
 
@@ -79,7 +83,49 @@ def test_a_blocked_robot_does_not_wind_up(loop, two_link_config):
         run.plant.external_torque -= [50, 5] * run.plant.velocity
         run.plant.step(run.controller.step(run.plant.time, *run.plant.measure()))
         forces.append(run.plant.external_torque[0])
-    assert np.mean(forces[-500:]) < 2.1 * np.mean(forces[200:350])
+    assert np.mean(forces[-500:]) < 1.05 * np.mean(forces[200:350])
+
+
+@pytest.mark.parametrize("since", [0.0, 2.5])
+@pytest.mark.parametrize("name", ["arm", "two_link"])
+def test_an_arm_that_is_held_neither_fights_nor_flies(loop, name, since):
+    results = []
+    for learning in (True, False):
+        run = loop(Config.load(name, ["reference.shape=hold", "plant.payload=0"]), learning)
+        plant, body, forces = run.plant, run.plant.body, []
+        start, hand = plant.position.copy(), body.hand_position(plant.position)
+        run.follow(Trajectory([since + 0.1, since + 2], [start, start + 0.15]))
+        while plant.time < since + 5:
+            jacobian = hand_jacobian(body, plant.position)
+            force = 5e3 * (hand - body.hand_position(plant.position))
+            forces.append((force - 100 * jacobian @ plant.velocity) * (plant.time >= since))
+            plant.external_torque[:] = forces[-1] @ jacobian
+            plant.step(run.controller.step(plant.time, *plant.measure()))
+        getattr(run.controller, "controller", run.controller).stop("A test.")
+        plant.external_torque[:], start = 0.0, plant.position.copy()
+        run.run(1.0)
+        results.append([np.linalg.norm(forces[-1]), abs(plant.position - start).max()])
+    (force, flight), (plain_force, plain_flight) = results
+    assert force < 1.3 * plain_force
+    assert flight < plain_flight + 0.25
+
+
+def test_a_wrong_load_is_shed_in_a_fault(loop, arm_config):
+    run = loop(arm_config.updated({"reference.shape": "hold", "plant.payload": 3.0}))
+    run.run(2.0)
+    run.controller.controller.stop("A test.")
+    run.run(0.5)
+    run.plant.set_payload(0.0)
+    start = run.plant.position.copy()
+    run.run(2.0)
+    assert abs(run.plant.position - start).max() < 0.35
+    assert abs(run.plant.velocity).max() < 0.1
+
+
+def test_rate_and_bandwidth_count_beside_other_settings(two_link):
+    controller = LearningController(two_link, None, 500, 8, control=ControlSettings(max_speed=2))
+    chosen = controller.controller.settings
+    assert (chosen.rate, chosen.bandwidth, chosen.max_speed) == (500, (8, 8), 2)
 
 
 def test_without_its_learner_the_controller_carries_the_load(loop, arm_config):

@@ -7,6 +7,7 @@ from gp_control import Trajectory
 from gp_control.control.controller import Controller
 from gp_control.control.learner import Learner
 from gp_control.control.monitor import Monitor
+from gp_control.control.settings import ControlSettings
 from gp_control.errors import InputError
 
 
@@ -212,6 +213,26 @@ def test_a_trajectory_is_judged_in_advance(trained):
     controller.controller.set_bandwidth(strict.bandwidth_needed)
     trained.run(0.05)
     assert controller.assess(lap, 0.7 * verdict.radius).feasible
+
+
+def test_no_verdict_rests_on_a_model_that_waits_for_its_check(trained):
+    trained.controller.learner.load_state(trained.controller.learner.state())
+    verdict = trained.controller.assess(trained.reference, 0.01)
+    assert not verdict.feasible
+    assert "not passed its check" in verdict.explanation
+
+
+def test_a_verdict_knows_the_controllers_limits(trained):
+    model = trained.controller.learner.model_error(trained.reference)
+
+    def assess(**limits):
+        monitor = Monitor(trained.robot, ControlSettings(**limits))
+        return monitor.assess(trained.reference, model, 0.01, np.full((2, 2), 1e-5))
+
+    assert assess().feasible
+    assert "torque-rate limit" in assess(torque_rate_limit=2.0).explanation
+    with pytest.raises(InputError, match="Its limit is"):
+        assess(max_speed=0.1)
 
 
 def test_the_advice_names_the_stretch_that_lacks_data(loop, two_link_config):

@@ -9,19 +9,20 @@ from gp_control.control.sampling import Sample
 from gp_control.control.settings import LearnerSettings
 from gp_control.control.trend import LINK_TERMS, Trend
 
-UNEXPLAINED = 0.02  # Share of a surprise's energy that a payload may leave unexplained.
+UNEXPLAINED = 0.01  # Share of a surprise's energy that a payload may leave unexplained.
+OFF_CENTRE = 0.2  # m that a payload's centre may be from the hand
 BLIP = 3  # samples; a surprise that is no longer than this is the model's own fault
 RECOVERY = 0.2  # s without surprise after which a contact is over
-SETTLING = 1.0  # s without surprise after which a change counts as understood
+SETTLING = 1.0  # s without surprise after which a model has settled
 
 
 class ChangeDetector:
     """Decides when a run of surprising samples means that the plant has changed.
 
-    Torque that a mass in the hand explains is a change after `settings.new_payload_after`, and
-    any other after `settings.new_plant_after`. A robot that is blocked would pass that test
-    again and again, pushing harder each time. So until the last change has settled, only a
-    surprise that undoes it counts.
+    At rest a load cannot be told from a push, and a robot that is held would learn to push ever
+    harder. So a surprise counts only while the robot moves along with its reference. Then torque
+    that a constant mass in the hand explains is a change after `settings.new_payload_after`, and
+    any other after `settings.new_plant_after`.
 
     Attributes:
         touched: Whether a model that had settled has met a lasting surprise. It learns nothing.
@@ -30,55 +31,58 @@ class ChangeDetector:
     def __init__(self, trend: Trend, settings: LearnerSettings) -> None:
         self._trend, self._window = trend, settings.window
         self._plant_after = settings.new_plant_after
-        link = trend.robot.model.frames[trend.robot.hand_frame].parentJoint - 1
-        self._mass_terms = slice(LINK_TERMS * link, LINK_TERMS * link + 4)
+        hand = trend.robot.model.frames[trend.robot.hand_frame]
+        first = LINK_TERMS * (hand.parentJoint - 1)
+        self._mass_terms = slice(first, first + 4)
+        # From a mass at the hand, and its offsets in units of OFF_CENTRE, to those terms.
+        self._payload = np.diag([1.0, OFF_CENTRE, OFF_CENTRE, OFF_CENTRE])
+        self._payload[1:, 0] = hand.placement.translation
         length = max(4, round(settings.new_payload_after / settings.window))
         self._recent: deque[tuple[Sample, Array, Array]] = deque(maxlen=length)
-        self._surprised = self._calm = 0.0
-        self._unsettled: Array | None = None
+        self._surprises, self._in_motion, self._calm = 0, 0.0, 0.0
         self.touched = self._settled = False
 
     def calm(self) -> None:
         """Note a sample that the model explains."""
         self._recent.clear()
-        self._surprised = 0.0
+        self._surprises, self._in_motion = 0, 0.0
         self._calm += self._window
-        if self._calm >= RECOVERY:
-            self.touched = False
-        if self._calm >= SETTLING:
-            self._unsettled, self._settled = None, True
+        self.touched &= self._calm < RECOVERY
+        self._settled |= self._calm >= SETTLING
 
-    def surprise(self, sample: Sample, miss: Array, variance: Array) -> list[Sample]:
+    def surprise(
+        self, sample: Sample, miss: Array, variance: Array, *, following: bool
+    ) -> list[Sample]:
         """Note a sample that is off by `miss` (n,), far more than its `variance` (n,) allows.
 
         Returns:
             Samples of the new plant if it has changed, and otherwise none.
         """
+        self._surprises, self._calm = self._surprises + 1, 0.0
+        self.touched |= self._settled and self._surprises > BLIP
+        if not following:
+            return []
         self._recent.append((sample, miss, variance))
-        self._surprised += self._window
-        self._calm = 0.0
-        self.touched |= self._settled and len(self._recent) > BLIP
+        self._in_motion += self._window
         if len(self._recent) != self._recent.maxlen:
             return []
-        # The earlier half may straddle the change.
-        samples, misses, variances = zip(*list(self._recent)[len(self._recent) // 2 :], strict=True)
+        # The first of them may straddle the change.
+        samples, misses, variances = zip(*list(self._recent)[len(self._recent) // 4 :], strict=True)
         states = np.array([kept.inputs.reshape(3, -1) for kept in samples])
-        scale = self._trend.robot.inertia(states[-1, 0]).diagonal() ** -0.5
-        shift = scale * np.array(misses)
-        if self._unsettled is not None and self._unsettled @ shift.mean(axis=0) > 0:
-            return []
-        noise = float(np.sum(scale**2 * variances))
-        if self._surprised < self._plant_after and not self._is_payload(
-            states, scale, shift, noise
-        ):
+        if self._in_motion < self._plant_after and not self._is_payload(states, misses, variances):
             return []
         self.calm()
         self.touched = False
-        self._unsettled = shift.mean(axis=0)
         return list(samples)
 
-    def _is_payload(self, states: Array, scale: Array, shift: Array, noise: float) -> bool:
-        effect = self._trend.regressor(states)[:, :, self._mass_terms] * scale[:, None]
-        effect, target = effect.reshape(shift.size, -1), shift.ravel()
-        left = target - effect @ np.linalg.lstsq(effect, target, rcond=1e-2)[0]
-        return bool(left @ left <= UNEXPLAINED * (target @ target) + 2 * noise)
+    def _is_payload(
+        self, states: Array, misses: tuple[Array, ...], variances: tuple[Array, ...]
+    ) -> bool:
+        scale = self._trend.robot.inertia(states[-1, 0]).diagonal() ** -0.5
+        target, noise = (scale * misses).ravel(), np.sum(scale**2 * variances)
+        effect = self._trend.regressor(states)[:, :, self._mass_terms] @ self._payload
+        effect = (effect * scale[:, None]).reshape(len(target), -1)
+        found = np.linalg.lstsq(effect, target, rcond=1e-3)[0]
+        left = target - effect @ found
+        explained = left @ left <= UNEXPLAINED * (target @ target) + 2 * noise
+        return bool(explained and np.linalg.norm(found[1:]) <= abs(found[0]))

@@ -14,9 +14,7 @@ from gp_control.arrays import Array, finite
 from gp_control.control import law
 from gp_control.control.limits import Limits, checked_bandwidth
 from gp_control.control.reference import (
-    beyond_range,
     blend_into,
-    check_range,
     check_trajectory,
     knot_before,
     knot_times,
@@ -28,10 +26,12 @@ from gp_control.control.settings import ControlSettings
 from gp_control.control.signals import KNOT_SPACING, Compensation, Reference, Source, Ticks
 from gp_control.control.trajectory import Trajectory
 from gp_control.control.trend import Trend
+from gp_control.control.yielding import Yielding
 from gp_control.errors import InputError
 
 LOG_STEPS = 256
 LONG_GAP = 0.05  # s without a step, after which the reference is rejoined from the measured state
+SUPPORT_DAMPING = 12.0  # 1/s at most, which is stable with states a tenth of a second late
 VELOCITY_FILTER = 10.0  # Cut-off of the velocity estimate, in bandwidths.
 
 
@@ -89,6 +89,7 @@ class Controller:
         self.source = Source.NONE
         self.fault = ""
         self._trajectory: Trajectory | None = None
+        self._yielding = Yielding(n)
         self._changed = True
         self._time = -inf
         self._position = np.full(n, np.nan)
@@ -140,12 +141,14 @@ class Controller:
     def follow(self, trajectory: Trajectory) -> None:
         """Blend into `trajectory` from the next step on. Its times are on the steps' clock."""
         check_trajectory(self.robot, trajectory)
+        ends = trajectory.times[-1]
+        if len(trajectory.times) > 1 and not trajectory.periodic and ends < self._time:
+            raise InputError(
+                f"The trajectory ended at t = {ends:g} s, and it is now {self._time:g} s. "
+                "Its times must be on the same clock as the steps'."
+            )
         if self.reference and not self.fault:
-            blend = self._blend(trajectory, self._time, self._target(self._time))
-            times = self._time + np.linspace(0.0, blend.blend_duration, 200)
-            positions = sample(blend, times)[:, 0]
-            excess = beyond_range(self.robot, positions[0])
-            check_range(self.robot, "Blending into the trajectory", times, positions, excess)
+            self._blend(trajectory, self._time, self._target(self._time))
         self._trajectory, self._changed = trajectory, True
 
     def set_bandwidth(self, bandwidth: ArrayLike) -> None:
@@ -251,6 +254,7 @@ class Controller:
         if self.fault:
             self._close_batch()
             self.fault, self.reference, self._trajectory, self._changed = "", None, None, True
+            self._yielding = Yielding(len(self._last))
 
     def support_torque(self) -> Array:
         """One tick towards the torque that holds the last pose, for when states have stopped."""
@@ -274,8 +278,13 @@ class Controller:
         if self._adds_gravity:
             self._added = gravity
         inertia = pin.crba(robot.model, robot.data, configuration)
-        half_damping = np.array([0 * velocity, velocity / 2])
-        self._command(gravity, inertia, half_damping, np.array([load, load]), 0.0, step)
+        load = self._yielding.carried(
+            load, self._position, np.atleast_2d(inertia).diagonal()[robot.order]
+        )
+        damped = np.array(
+            [0 * velocity, velocity * min(SUPPORT_DAMPING / self._gains.max(), 1) / 2]
+        )
+        self._command(gravity, inertia, damped, np.array([load, load]), 0.0, step)
         return self._last.copy()
 
     def _command(
@@ -329,7 +338,11 @@ class Controller:
         else:
             state = np.array([q, 0 * q if v is None else v, trajectory.sample(t)[2]])
             self._error[:] = 0.0
-        self.reference = self._blend(trajectory, t, state)
+        try:
+            self.reference = self._blend(trajectory, t, state)
+        except InputError as error:
+            self.stop(str(error))
+            self.reference = self._blend(Trajectory.hold(q), t, np.array([q, 0 * q, 0 * q]))
         self._packed, self._gains = pack(self.reference), self._bandwidth
         self._changed, self._plan_end = False, -inf
 

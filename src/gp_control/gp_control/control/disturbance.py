@@ -43,8 +43,8 @@ class Disturbance:
         """Take a prediction's error (n,) and its predicted variance, this one included.
 
         The level moves in proportion to itself plus `quiet`, the variance of the sensors' noise.
-        While the robot is `touched` only second differences count, so that a steady or steadily
-        growing contact is not taken for noise.
+        While the robot may be `touched`, only second differences count, so that a steady or
+        steadily growing contact is not taken for noise.
         """
         self._misses[0] = miss
         _adapt(self.variance, self._bounds, self._misses, variance, quiet, touched)

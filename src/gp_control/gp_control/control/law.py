@@ -117,6 +117,7 @@ def command(
             previous = last[j]
             low = max(low, previous - limits[STEP_LIMIT, j])
             high = min(high, previous + limits[STEP_LIMIT, j])
-        last[j] = previous if np.isnan(wanted) else min(max(sent, low), high)
+        sent = previous if np.isnan(wanted) else min(max(sent, low), high)
+        last[j] = min(max(sent, -limits[TORQUE_LIMIT, j]), limits[TORQUE_LIMIT, j])
         step[TORQUE, j] = last[j] + own
         step[LIMITED, j] = last[j] != wanted - own

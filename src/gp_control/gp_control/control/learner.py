@@ -188,7 +188,8 @@ class Learner:
             self.innovation_std = np.sqrt(variance)
             self.innovations = (observation.residual - mean) / self.innovation_std
             self._test.observe(self.innovations)
-            miss, touched = observation.residual - mean, self._changes.touched
+            miss = observation.residual - mean
+            touched = self._changes.touched or not self._sampler.following
             quiet = self._sampler.quiet_variance + self._noise_floor
             self._disturbance.observe(miss, variance, quiet, touched=touched)
             if self.enabled:
@@ -244,7 +245,10 @@ class Learner:
         slopes = self._prior.slope_range(slope, np.sqrt(covariance.diagonal(axis1=1, axis2=2)))
         covariance += self._unexplained(learned)
         plan = torque, torque, mean, covariance, learned.parameters, slopes
-        return ModelError(0, self.model_id, 0, "" if self.candidate else self.doubt, first, *plan)
+        doubt = self.doubt
+        if self.candidate:  # With no robot to check it against, the verdict assumes that it fits.
+            doubt = "The loaded model has not passed its check yet." if self._reference else ""
+        return ModelError(0, self.model_id, 0, doubt, first, *plan)
 
     def leaves_along(self, trajectory: Trajectory) -> set[int]:
         """The leaves that `model_error` reads."""
@@ -346,7 +350,7 @@ class Learner:
             noise = observation.variance + self._noise_floor
             gain = observation.residual**2 / noise - squared - np.log(variance / noise)
             self._log_odds = min(max(self._log_odds + gain.sum() / 2, -CONVINCED), CONVINCED)
-        surprised = bool(squared.max() > OUTLIER**2)
+        surprised, following = bool(squared.max() > OUTLIER**2), self._sampler.following
         if self._trial and self._trial.fails(observation.inputs, surprised=surprised):
             self.model.forget()  # Its trend is still the best start.
             self._adopt(self.model, self._root, self._log_odds)
@@ -355,12 +359,12 @@ class Learner:
             if not self._changes.touched:
                 self._add(observation)
         elif changed := self._changes.surprise(
-            observation, self.innovations * self.innovation_std, variance
+            observation, self.innovations * self.innovation_std, variance, following=following
         ):
             self.model.forget()
             self._renew()
             self._keep(changed)
-        elif not self._changes.touched:
+        elif following and not self._changes.touched:
             doubt = np.maximum(squared - OUTLIER**2, 0.0) * variance
             self._add(observation._replace(variance=observation.variance + doubt))
 

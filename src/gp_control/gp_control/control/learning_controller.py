@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from numpy.typing import ArrayLike
@@ -29,9 +30,9 @@ class LearningController:
     Args:
         robot: The nominal model.
         reference: What to track. Without one, the first state is held.
-        rate: How often `step` is called, Hz.
-        bandwidth: Of the critically damped error, rad/s: one number, or one a joint.
-        control: All of the controller's settings, in place of `rate` and `bandwidth`.
+        rate: How often `step` is called, Hz. Default: 1000.
+        bandwidth: Of the critically damped error, rad/s: one number, or one a joint. Default: 25.
+        control: The controller's other settings.
         learner: The learner's settings.
         monitor: The certificates' settings.
 
@@ -43,16 +44,19 @@ class LearningController:
         self,
         robot: Robot,
         reference: Trajectory | None = None,
-        rate: float = 1000.0,
-        bandwidth: ArrayLike = 25.0,
+        rate: float | None = None,
+        bandwidth: ArrayLike | None = None,
         *,
         control: ControlSettings | None = None,
         learner: LearnerSettings | None = None,
         monitor: MonitorSettings | None = None,
     ) -> None:
-        if control is None:
-            gains = tuple(per_joint("bandwidth", bandwidth, robot.joints).tolist())
-            control = ControlSettings(rate=rate, bandwidth=gains)
+        control = control or ControlSettings()
+        if rate is not None:
+            control = replace(control, rate=rate)
+        if bandwidth is not None:
+            gains = per_joint("bandwidth", bandwidth, robot.joints)
+            control = replace(control, bandwidth=tuple(gains.tolist()))
         self.controller = Controller(robot, control)
         if reference is not None:
             self.controller.follow(reference)

@@ -81,7 +81,8 @@ def checked_bandwidth(robot: Robot, settings: ControlSettings, bandwidth: ArrayL
     values = per_joint("control.bandwidth", bandwidth, robot.joints)
     if values.min() <= 0 or values.max() > highest_bandwidth(settings):
         raise InputError(
-            f"control.bandwidth is {values.tolist() if np.ptp(values) else values[0]}. At {settings.rate:g} Hz with a command delay of "
+            f"control.bandwidth is {values.tolist() if np.ptp(values) else values[0]}. "
+            f"At {settings.rate:g} Hz with a command delay of "
             f"{settings.command_delay:g} s it must be above 0 and at most "
             f"{highest_bandwidth(settings):.3g} rad/s."
         )

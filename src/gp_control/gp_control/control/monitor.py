@@ -18,7 +18,7 @@ from gp_control.control.signals import Certificate, ModelError, Reference, Sourc
 from gp_control.control.trajectory import Trajectory
 from gp_control.control.trend import Trend
 from gp_control.control.tube import Start
-from gp_control.control.watch import Watch, not_tracking
+from gp_control.control.watch import NO_VELOCITIES, Watch, not_tracking
 from gp_control.errors import InputError
 
 MAX_AGE = 0.1  # over the bandwidth. A later torque ends a certificate instead of widening it.
@@ -144,6 +144,8 @@ class Monitor:
             tolerance: The largest error, rad or m: one number, or one a joint.
             noise_std: (2, n), of position and velocity, in place of what has been measured.
         """
+        if self._ticks and not self._ticks.velocity_measured:
+            model = replace(model, doubt=NO_VELOCITIES)
         if noise_std is None:
             if not self._noise.settled:
                 raise InputError("The sensors' noise is not known yet. Run for a second first.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from gp_control.arrays import Array, per_joint
 from gp_control.control.certifier import Certifier, NoTubeError, time_grid
-from gp_control.control.limits import highest_bandwidth
+from gp_control.control.limits import Limits, highest_bandwidth
 from gp_control.control.reference import check_trajectory, knot_times, unblended
 from gp_control.control.robot import Robot
 from gp_control.control.settings import ControlSettings, MonitorSettings
@@ -70,7 +70,7 @@ class Preflight:
         noise_std: Array,
         age: float,
     ) -> None:
-        check_trajectory(robot, trajectory)
+        check_trajectory(Limits.of(robot, control).narrow(robot), trajectory)
         self._robot, self._control, self._settings = robot, control, settings
         self._trend, self._trajectory, self._model, self._age = Trend(robot), trajectory, model, age
         self._times, self._noise_std = time_grid(*time_span(trajectory)), noise_std
@@ -122,9 +122,15 @@ class Preflight:
         on_track = np.zeros((1, *self._noise_std.shape))
         start = Start(on_track, model.lower[1:2], self._noise_std)
         certificate, tube = self._certifier(bandwidth).certify(self._times, model, start, self._age)
+        steps = tube.torque_rate / self._control.rate
+        for j in np.flatnonzero(steps > Limits.of(self._robot, self._control).step)[:1]:
+            raise NoTubeError(
+                f"The motion passes the torque-rate limit of {self._robot.joints[j]}."
+            )
         certificate.assumptions.append(
-            "The robot starts on the trajectory, at its speed, and the learned torque stays as it "
-            "is now. Nothing watches this certificate: while the robot moves, the monitor's count."
+            "The model is of this robot and its present load, the robot starts on the trajectory "
+            "at its speed, and the learned torque stays as it is now. Nothing watches this "
+            "certificate: while the robot moves, the monitor's count."
         )
         return certificate, tube
 

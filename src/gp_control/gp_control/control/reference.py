@@ -14,6 +14,7 @@ from gp_control.errors import InputError
 BLEND_SPEED = 1.0  # rad/s that a blend may add, or half the URDF's limit if that is less
 BLEND_ACCELERATION = 4.0  # rad/s²
 SHORTEST_BLEND = 0.2  # s
+OVERSHOOT = 0.005  # rad beyond the range, since a joint at its stop has a noisy velocity too
 PRISMATIC_SCALE = 0.25  # m that count as one radian
 
 Packed = tuple[Array, Array, bool, float, float, Array]
@@ -62,7 +63,11 @@ def tracking_errors(reference: Reference, ticks: Ticks) -> Array:
 def blend_into(
     robot: Robot, trajectory: Trajectory, t: float, state: Array, bandwidth: Array, identity: int
 ) -> Reference:
-    """The reference that has `state` (3, n) at `t` and joins `trajectory` as soon as is gentle."""
+    """The reference that has `state` (3, n) at `t` and joins `trajectory` as soon as is gentle.
+
+    Raises:
+        InputError: If every such blend leaves the joints' range.
+    """
     offset = state - np.array(trajectory.sample(t))
     offset[0] -= 2 * np.pi * np.round(offset[0] / (2 * np.pi)) * robot.continuous
     scale = np.where(robot.prismatic, PRISMATIC_SCALE, 1.0)
@@ -70,14 +75,21 @@ def blend_into(
     acceleration = BLEND_ACCELERATION * scale
     distance, mismatch = abs(offset[0]), abs(offset[1])
     # The factors are the peaks of the quintic's derivatives.
-    durations = [
-        1.875 * distance / speed,
-        np.sqrt(5.78 * distance / acceleration),
-        3.94 * mismatch / acceleration,
-    ]
-    duration = max(SHORTEST_BLEND, float(np.max(durations)))
+    travel = np.max([1.875 * distance / speed, np.sqrt(5.78 * distance / acceleration)])
+    duration = float(max(SHORTEST_BLEND, travel, np.max(3.94 * mismatch / acceleration)))
     times, states, periodic = trajectory.times, trajectory.states, bool(trajectory.periodic)
-    return Reference(identity, times, states, periodic, t, duration, offset, bandwidth)
+    excess = beyond_range(robot, state[0]) + OVERSHOOT * scale
+    while True:
+        reference = Reference(identity, times, states, periodic, t, duration, offset, bandwidth)
+        at = t + np.linspace(0.0, duration, 100)
+        try:
+            check_range(robot, "Joining the trajectory", at, sample(reference, at)[:, 0], excess)
+            return reference
+        except InputError:
+            # Matching a velocity swings out by a fifth of it times the duration.
+            duration /= 1.5
+            if duration < max(travel, SHORTEST_BLEND / 2):
+                raise
 
 
 def unblended(trajectory: Trajectory, bandwidth: Array | float = 25.0) -> Reference:

@@ -17,6 +17,9 @@ from gp_control.control.settings import ControlSettings
 from gp_control.control.signals import Reference, Ticks
 from gp_control.control.trend import Trend
 
+MOVING = 0.03  # rad/s
+FOLLOWING = 0.3  # Share of the reference's velocity by which the robot's may differ.
+
 
 class Sampler:
     """Collects steps into windows of `duration` seconds.
@@ -26,6 +29,7 @@ class Sampler:
         noise: Of the sensors.
         quiet_variance: (n,), of a sample at the last pose, were it on the reference.
         deviation: (3, n), the recent peak of the samples' distance from the reference.
+        following: Whether in the last sample the robot moved, and as its reference did.
     """
 
     def __init__(
@@ -35,6 +39,7 @@ class Sampler:
         self._delay, n = control.command_delay, len(trend.robot.joints)
         self.windows = Windows(duration, control.rate)
         self.noise = SensorNoise(n)
+        self.following = False
         self.quiet_variance, self.deviation = np.zeros(n), np.zeros((3, n))
 
     def follow(self, reference: Reference) -> None:
@@ -57,7 +62,9 @@ class Sampler:
         acceleration, uncertainty = choose_acceleration(measured, target[2], noise)
         state = np.array([q, v, acceleration])
         self.deviation = np.maximum(0.9 * self.deviation, abs(state - target))
-        inertia = robot.inertia(q)
+        inertia, speed, lag = robot.inertia(q), target[1], v - target[1]
+        along = lag @ inertia @ lag < FOLLOWING**2 * (speed @ inertia @ speed)
+        self.following = bool(along and abs(speed).max() > MOVING)
         self.quiet_variance = torque_variance(inertia, noise)
         variance = torque_variance(inertia, uncertainty)
         variance += self._prior.blur(acceleration, self._duration)

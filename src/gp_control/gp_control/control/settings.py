@@ -125,14 +125,18 @@ class LearnerSettings(Group):
         0.0, "Least random torque to expect, as from an active wearer.", unit="N·m", low=0.0
     )
     new_payload_after: float = parameter(
-        0.4,
-        "A surprise that a mass in the hand explains is learned after so long.",
+        0.8,
+        "Motion with a new mass in the hand, after which it is learned.",
         unit="s",
         low=0.1,
         high=1e6,
     )
     new_plant_after: float = parameter(
-        30.0, "Any other surprise is learned after so long.", unit="s", low=0.1, high=1e6
+        30.0,
+        "Motion with any other surprise, after which it is learned.",
+        unit="s",
+        low=0.1,
+        high=1e6,
     )
     seed: int = parameter(0, "Seed of the tree's random assignments.", low=0, high=2**31)
 

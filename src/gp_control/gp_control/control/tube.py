@@ -40,6 +40,7 @@ class Tube(NamedTuple):
     hand_radius: Array  # (points,), to first order
     norm_bound: Array  # (intervals,), on the error's norm in...
     inertia: Array  # ...(intervals, n, n)
+    torque_rate: Array  # (n,), the fastest change of the feedforward, N·m/s
     terms: Array  # (intervals, len(TERMS))
 
     def dominant(self, point: int) -> str:
@@ -87,7 +88,9 @@ def compute_tube(
     radii = bound[:, None] * np.sqrt(spread) * _between_knots(gains)
     padded = np.concatenate([radii[:1], radii, radii[-1:]])
     radii = np.maximum(padded[:-1], padded[1:])
-    return Tube(radii[:, :-1], radii[:, -1], bound * np.sqrt(spread), path.inertia[1:-2], terms)
+    rate = abs(np.diff(path.torque[1:] + plan.mean[1:], axis=0)).max(axis=0) / KNOT_SPACING
+    ellipsoid = bound * np.sqrt(spread), path.inertia[1:-2]
+    return Tube(radii[:, :-1], radii[:, -1], *ellipsoid, rate, terms)
 
 
 def _between_knots(values: Array) -> Array:

@@ -11,6 +11,7 @@ from gp_control.control.reference import knot_before
 from gp_control.control.signals import KNOT_SPACING, ModelError, Source, Ticks
 from gp_control.control.tube import Tube
 
+NO_VELOCITIES = "The joint states have no velocities."
 JITTER = 0.05  # ticks by which a step may be late and still count as on time
 GAP_MEMORY = 10.0  # s for which a late step widens new tubes
 STALLS, STALL_MEMORY = 3, 0.5  # So many gaps beyond any tube in so many seconds are a habit.
@@ -122,7 +123,7 @@ class Watch:
             joint = self._joints[ticks.limited.sum(axis=0).argmax()]
             return self._object(f"A torque or torque-rate limit acts on {joint}.", AFTER_LIMIT)
         if not ticks.velocity_measured:
-            return self._object("The joint states have no velocities.", 0.0)
+            return self._object(NO_VELOCITIES, 0.0)
         if ticks.source != Source.PLAN:
             return self._object("The controller has no current plan from the learner.", 0.0)
         both_sides = np.concatenate([ticks.learned, -ticks.learned], axis=1)
