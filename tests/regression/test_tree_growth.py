@@ -215,3 +215,17 @@ def test_ties_and_extremes_break_nothing(points, recipe):
     mean, variance = model.predict(z)
     assert ((mean >= 0) & (mean < 1.1) & (variance >= 0) & (variance < 1.3)).all()
     assert_allclose(model.weights(z)[1].sum(1), 1)
+
+
+def test_samples_in_an_overlap_bring_the_mixtures_variance_down():
+    """Learning by events must not fire again and again where a neighbour has no sample nearby."""
+    angle = np.linspace(0, 60, 12_000)
+    spiral = 0.1 * angle[:, None] * np.stack([np.sin(angle), np.cos(angle)], axis=1)
+    events = {}
+    for recipe in (False, True):
+        model, events[recipe] = LoGGP(rbf([1.4, 1.4]), 1e-3, leaf_size=50, recipe=recipe), 0
+        for z in spiral:
+            if model.predict(z)[1] > 1e-5:
+                model.add(z, 0.0)
+                events[recipe] += 1
+    assert events[False] < events[True]

@@ -13,7 +13,7 @@ from gp_control.regression import kernels
 from gp_control.regression.compiled import calls, cholesky, records
 from gp_control.regression.compiled.leaf import NOISE_FLOOR
 from gp_control.regression.compiled.native import Instance, aligned_zeros
-from gp_control.regression.compiled.records import NONE, OWNED
+from gp_control.regression.compiled.records import NONE, OWNED, SPLITS_A_SAMPLE
 from gp_control.regression.compiled.simd import WIDTH
 from gp_control.regression.settings import AGGREGATIONS, Settings
 
@@ -200,21 +200,26 @@ class Core:
             self.tree["found"], self.tree["weights"] = np.zeros(room, np.int64), np.zeros(room)
 
     def make_room(self) -> None:
-        """Make sure that one more split has its nodes and its block."""
-        self.reserve_nodes(self.tree["count"] + 2)
-        if self.model["free_count"]:
+        """Make sure that the splits that one sample can cause have their nodes and blocks."""
+        self.reserve_nodes(self.tree["count"] + 2 * SPLITS_A_SAMPLE)
+        if self.model["free_count"] >= SPLITS_A_SAMPLE:
             return
         # Blocks never move, and the system backs a chunk's pages only as they are written.
         old = len(self.blocks)
-        count = max(1, min(max(128, 4 * old) if old else 4, CHUNK_BYTES // self.block_bytes))
+        count = max(
+            SPLITS_A_SAMPLE, min(max(128, 4 * old) if old else 4, CHUNK_BYTES // self.block_bytes)
+        )
         chunk = aligned_zeros(count, dtype=self._block, boundary=HUGE_PAGE_BYTES if old else 64)
         leaves = _resized(self.model["leaves"], old + count)
         starts = chunk.ctypes.data + self.block_bytes * np.arange(count)
         for name, (_, offset, *_) in (self._block.fields or {}).items():
             leaves[name][old:] = starts + offset
         self.blocks.extend(chunk)
-        self.model["leaves"], self.model["free_count"] = leaves, count
-        self.model["free"] = np.arange(old + count)[::-1].copy()
+        free = np.r_[
+            np.arange(old, old + count)[::-1], self.model["free"][: self.model["free_count"]]
+        ]
+        self.model["leaves"], self.model["free_count"] = leaves, len(free)
+        self.model["free"] = _resized(free, old + count)
 
     def _take_block(self, index: int) -> int:
         self.make_room()

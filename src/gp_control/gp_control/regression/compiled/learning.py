@@ -17,9 +17,11 @@ from gp_control.regression.compiled.records import (
     DONE,
     EVICTED,
     KERNEL_FAILED,
+    NEEDED,
     NEEDS_ROOM,
     NONE,
     OWNED,
+    SPLITS_A_SAMPLE,
     factor_at,
     leaf_at,
     node_at,
@@ -34,10 +36,10 @@ NEARBY = 0.2  # lengthscales
 
 
 @inlined
-def has_room(model: Record) -> bool:
-    """Whether the memory for one more split is at hand."""
+def has_room(model: Record, splits: int) -> bool:
+    """Whether the memory for so many splits is at hand."""
     tree = tree_at(model.tree, 0)
-    return model.free_count > 0 and tree.count + 2 <= tree.room
+    return model.free_count >= splits and tree.count + 2 * splits <= tree.room
 
 
 @compiled
@@ -61,11 +63,11 @@ def update_trend(model: Record, leaf: Record, size: int) -> None:
 
 
 @inlined
-def _novelty(model: Record) -> float:
-    """The leaf's variance at the sample in hand over the sample's noise, for the worst group."""
+def _novelty(model: Record, variances: Pointer) -> float:
+    """A variance at the sample in hand over the sample's noise, for the worst group."""
     novelty = 0.0
     for group in range(model.groups):
-        novelty = max(novelty, model.variance[group] / noise_in_hand(model, group))
+        novelty = max(novelty, variances[group] / noise_in_hand(model, group))
     return novelty
 
 
@@ -116,11 +118,13 @@ def _least_informative(model: Record, leaf: Record) -> tuple[int, float]:
 
 
 @compiled
-def _farthest(model: Record, leaf: Record) -> int:
-    farthest, largest = 0, OWNED
-    for slot in range(model.capacity):
-        if leaf.distance[slot] > largest:
-            farthest, largest = slot, leaf.distance[slot]
+def _farthest(model: Record, node: Record) -> int:
+    """The borrowed sample that a leaf gives up next, or NONE."""
+    distances = leaf_at(model.leaves, node.block).distance
+    farthest, largest = NONE, NEEDED
+    for slot in range(node.size):
+        if distances[slot] > largest:
+            farthest, largest = slot, distances[slot]
     return farthest
 
 
@@ -135,15 +139,20 @@ def _keep(model: Record, index: int) -> None:
     """
     nodes = tree_at(model.tree, 0).nodes
     node = node_at(nodes, index)
-    leaf, replaced, novelty = leaf_at(model.leaves, node.block), NONE, _novelty(model)
+    leaf, replaced, novelty = (
+        leaf_at(model.leaves, node.block),
+        NONE,
+        _novelty(model, model.variance),
+    )
+    farthest = _farthest(model, node)
     if node.size < model.capacity:
         update_trend(model, leaf, node.size)
         insert(model, node, NONE, OWNED)
     elif _is_redundant(model, leaf, novelty, model.point):
         replaced = _stale_twin(model, leaf)
-    elif node.owned < model.capacity:
+    elif farthest != NONE:
         update_trend(model, leaf, node.size)
-        replaced = _farthest(model, leaf)
+        replaced = farthest
     else:
         least, its_novelty = _least_informative(model, leaf)
         read_inputs(model, leaf, least, model.box)
@@ -153,28 +162,48 @@ def _keep(model: Record, index: int) -> None:
             update_trend(model, leaf, node.size)
         if splits:
             node = node_at(nodes, split(model, index))
-        if node.owned < model.capacity:
-            replaced = _farthest(model, leaf_at(model.leaves, node.block))
-        elif its_novelty < novelty:
+            replaced = _farthest(model, node)
+        if replaced == NONE and its_novelty < novelty:
             replaced = least
     if replaced != NONE:
         insert(model, node, replaced, OWNED)
 
 
 @compiled
-def _lend(model: Record, node: Record) -> None:
-    """Let a neighbouring leaf borrow the sample in hand, in place of one that is farther away."""
-    if node.block == NONE or node.owned == model.capacity:
+def _lend(model: Record, index: int, tolerated: float, leaf_limit: int) -> None:
+    """Let a neighbouring leaf borrow the sample in hand, in place of one that is farther away.
+
+    If it is more novel there than `tolerated`, that leaf's ignorance would spoil the mixture. The
+    leaf then keeps the sample for good, and splits if it has no place for it.
+    """
+    nodes = tree_at(model.tree, 0).nodes
+    node = node_at(nodes, index)
+    if node.block == NONE:
         return
-    leaf, distance = leaf_at(model.leaves, node.block), 0.0
+    leaf, distance, full = open_leaf(model, node), 0.0, node.size == model.capacity
     for column in range(model.inputs):
         difference = model.point[column] - leaf.centre[column]
         distance += factor_at(model.metric, 0).weights[column] * difference * difference
-    replaced = _farthest(model, leaf) if node.size == model.capacity else NONE
-    if replaced == NONE or distance < leaf.distance[replaced]:
-        condition(model, open_leaf(model, node), node.size)
-        if not model.failed and _novelty(model) >= model.redundancy:
-            insert(model, node, replaced, distance)
+    replaced = _farthest(model, node) if full else NONE
+    welcome = not full or (replaced != NONE and distance < leaf.distance[replaced])
+    if not welcome and _novelty(model, model.prior) <= tolerated:
+        return
+    condition(model, leaf, node.size)
+    novelty = _novelty(model, model.variance)
+    if model.failed:
+        return
+    if novelty > tolerated:
+        if full and replaced == NONE and model.resident < leaf_limit:
+            node = node_at(nodes, split(model, index))
+            replaced = _farthest(model, node)
+        if not full or replaced != NONE:
+            insert(model, node, replaced, NEEDED)
+    elif welcome and novelty >= model.redundancy:
+        insert(model, node, replaced, distance)
+    elif full:
+        twin = _stale_twin(model, leaf)
+        if twin != NONE and leaf.distance[twin] != OWNED:
+            insert(model, node, twin, leaf.distance[twin])
 
 
 @compiled
@@ -185,16 +214,17 @@ def learn(model: Record) -> int:
     node = node_at(tree.nodes, tree.found[0])
     if node.block == NONE:
         return EVICTED
-    may_split = node.owned == model.capacity and model.resident < model.leaf_limit
-    if may_split and not has_room(model):
+    if (node.size == model.capacity or count > 1) and not has_room(model, SPLITS_A_SAMPLE):
         return NEEDS_ROOM
     leaf = open_leaf(model, node)
     condition(model, leaf, node.size)
     if model.failed:
         return KERNEL_FAILED
+    tolerated = 1.0 + _novelty(model, model.variance)
+    limit = min(model.leaf_limit, model.resident + SPLITS_A_SAMPLE)
     _keep(model, tree.found[0])
-    for neighbour in range(1, count):
-        _lend(model, node_at(tree.nodes, tree.found[neighbour]))
+    for i in range(1, count):
+        _lend(model, tree.found[i], tolerated / tree.weights[i], limit)
     model.seen += 1
     model.failed = 0  # A neighbour that could not evaluate its kernel has gone without.
     return DONE

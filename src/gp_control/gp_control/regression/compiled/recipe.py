@@ -85,7 +85,7 @@ def learn(model: Record) -> int:
             return EVICTED
         elif node.size < model.capacity or model.resident >= model.leaf_limit:
             break
-        elif not has_room(model):
+        elif not has_room(model, 1):
             return NEEDS_ROOM
         elif not _split(model, index):
             break

@@ -8,6 +8,8 @@ from gp_control.regression.compiled.native import Float, Floats, Int, Ints, Stru
 
 NONE = -1
 OWNED = -1.0
+NEEDED = -0.5
+SPLITS_A_SAMPLE = 2
 LARGEST = 1e100  # for any number in a sample: squares and their products must not overflow
 RBF, MATERN_12, MATERN_32, MATERN_52, POLYNOMIAL = range(5)
 MIXTURE, PRODUCT, COMMITTEE = range(3)
@@ -65,7 +67,7 @@ LEAF = Struct(
     targets=Floats,  # (outputs, stride), less the prior mean
     factor=Floats,  # (groups, factor_size), see `cholesky`
     extra_variance=Floats,  # (groups, stride) on top of the model's noise
-    distance=Floats,  # (stride,) of a borrowed sample from `centre`, squared; or OWNED
+    distance=Floats,  # (stride,) of a borrowed sample from `centre`, squared; NEEDED; or OWNED
     serial=Ints,  # (stride,) how many samples the model had seen before this one
     centre=Floats,  # (inputs,)
     coefficients=Floats,  # (outputs, stride) K⁻¹(y − Φw)

@@ -89,21 +89,22 @@ def duplicate(model: Record, node: Record) -> None:
 
 @compiled
 def _claim(model: Record, parent: Record, side: int) -> None:
-    """Mark the samples on a child's side as its own, and rank the others by their distance."""
+    """Let a child keep the samples on its side, and rank the others by their distance."""
     child = node_at(tree_at(model.tree, 0).nodes, parent.low + side)
     leaf, size, mine = leaf_at(model.leaves, child.block), model.capacity, model.work
     values = _column_of(model, leaf, parent.column)
     fill(mine, 0.0, model.stride)
     for slot in range(size):
         mine[slot] = (values[slot] > parent.position) == side
-    child.owned = int(dot(mine, mine, size))
+    count = dot(mine, mine, size)
     for column in range(model.inputs):
         summed = dot(mine, _column_of(model, leaf, column), size)
-        leaf.centre[column] = summed / child.owned if child.owned else model.point[column]
-    distances_from(model, leaf, leaf.centre, leaf.distance)
+        leaf.centre[column] = summed / count if count else model.point[column]
+    distances_from(model, leaf, leaf.centre, model.term)
     for slot in range(size):
-        if mine[slot]:
-            leaf.distance[slot] = OWNED
+        if not mine[slot]:
+            leaf.distance[slot] = model.term[slot]
+        child.owned += leaf.distance[slot] == OWNED
 
 
 @compiled
