@@ -54,6 +54,16 @@ def test_limits_bind_the_command_and_its_sum_with_the_robots_gravity(seed, expon
     assert np.all(abs(commands[-1] + ARM.gravity(POSE)) <= ARM.effort_limit + 1e-9)
 
 
+def test_the_stiffness_is_the_laws_and_a_missing_armature_is_named():
+    text = ARM.description.replace('"joint7" type="revolute"', '"joint7" type="prismatic"')
+    controller = Controller(Robot(text, effort_limit=1e3), ControlSettings(torque_rate_limit=1e6))
+    pushed = POSE + np.array([0, 0, 0, 0, 0, 0, 1e-3])
+    controller.step(0.0, POSE, np.zeros(7))
+    force = controller.robot.gravity(pushed) - controller.step(0.001, pushed, np.zeros(7))
+    words = controller.describe_stiffness(POSE)
+    assert f"joint7 {force[6] / 1e-3:.4g} N/m. No robot.armature" in words
+
+
 def measured(period, age, states=500):
     meter = TimingMeter(ControlSettings())
     for tick in range(states):

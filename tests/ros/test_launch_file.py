@@ -90,7 +90,7 @@ def test_a_robot_starts_only_once_gravity_is_stated_and_then_sends_nothing(probe
     assert result.stdout.count("Say who compensates gravity") == 1
 
     commands = probe.listen(topics.COMMANDS._replace(name="arm/torques"))
-    given = "gravity:=commanded", "joints:=joint2,joint1", "namespace:=arm", "commands:=torques"
+    given = "gravity:=commanded", "joints:=elbow,shoulder", "namespace:=arm", "commands:=torques"
     database = f"storage.database:={probe.log.parent}/leaves.sqlite"
     command = ["ros2", "launch", "gp_control_bringup", "robot.launch.py", urdf, database, *given]
     with subprocess.Popen(command) as launch:

@@ -127,6 +127,7 @@ def test_launching_sends_no_torque_and_shadowing_learns_the_load_without_any(lef
     assert values["state"] == "shadow"
     assert int(values["skipped"]) > 0
     assert not left.commands
+    assert not left.probe.node.count_subscribers("/clock")
     assert not any(certificate.valid for certificate in left.heard.certificates)
 
 
