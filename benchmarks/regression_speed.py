@@ -118,11 +118,11 @@ def a_million(label, drift):
 
 def save_and_load(model):
     with tempfile.TemporaryDirectory() as folder:
-        path, start = Path(folder, "model"), time.perf_counter()
-        model.save(path)
-        saved = time.perf_counter()
-        LoGGP.load(path)
-        print(f"  saved in {saved - start:.1f} s, loaded in {time.perf_counter() - saved:.1f} s")
+        for label, call in (("saved", model.save), ("loaded", LoGGP.load)):
+            start, used = time.perf_counter(), time.process_time()
+            call(Path(folder, "model"))
+            elapsed, used = time.perf_counter() - start, time.process_time() - used
+            print(f"  {label} in {elapsed:.1f} s, {used:.1f} s of it on the processor")
 
 
 def main():
