@@ -3,6 +3,9 @@
 
 PYTHON ?= python3
 SIM ?= builtin
+# Thread pools only slow these small matrices down, the more so with two test workers.
+export OMP_NUM_THREADS := 1
+export OPENBLAS_NUM_THREADS := 1
 VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 LOGS := log
@@ -31,7 +34,7 @@ demo: setup $(filter gazebo,$(SIM))
 	exec "$(BIN)/gp-control" demo $(if $(filter gazebo,$(SIM)),--set gazebo.enabled=true) $(ARGS)
 
 test: lint
-	. install/local_setup.sh && "$(BIN)/python" -m pytest -q --ignore tests/gazebo $(ARGS)
+	. install/local_setup.sh && "$(BIN)/python" -m pytest -q -n 2 --dist loadfile --ignore tests/gazebo $(ARGS)
 
 test-gazebo: setup gazebo
 	"$(BIN)/python" -m pytest -q tests/gazebo $(ARGS)

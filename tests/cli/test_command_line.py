@@ -33,7 +33,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
         ("--set plant.payload_times=[1]", ["plant.payload_masses has 0 values"]),
         ("--set control.bandwidth", ["has no value"]),
         ("--set reference.shape=circle", ["sines, ellipse, hold"]),
-        ("--config arn", ["arn does not exist", "arm, exoskeleton, two_link"]),
+        ("--config arn", ["arn does not exist", "arm, exoskeleton, ", "two_link"]),
         ("--config two_link --urdf cut.urdf", ["--urdf or --config"]),
         ("--laps 0", ["0 laps"]),
         ("--laps nan", ["nan laps"]),

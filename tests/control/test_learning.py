@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from gp_control.control.controller import Controller
 from gp_control.control.kinematics import hand_jacobian
 from gp_control.control.settings import ControlSettings
 from gp_control.control.signals import Source
+from gp_control.regression.background import BackgroundFit
 from gp_control.simulation.references import build_reference
 
 LAP = 6.0
@@ -152,3 +154,17 @@ def test_nothing_compiles_after_the_constructor():
     script = Path(__file__).with_name("count_compilations.py")
     result = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert result.stdout.strip() == "[]"
+
+
+def test_a_background_fit_of_the_running_model_does_not_jolt_the_torque(loop, two_link_config):
+    run, errors = loop(two_link_config), []
+    run.run(8.0)
+    kernel = run.controller.model.kernels[0].state_dict()
+    with BackgroundFit(run.controller.model, steps=30, leaves=2, iterations=5) as refit:
+        refit.start()
+        while refit.step():
+            errors.append(abs(run.run(0.01)).max())
+            time.sleep(0.02)  # The fit runs at a low priority.
+    changed = run.controller.model.kernels[0].state_dict()
+    assert any(not value.equal(changed[name]) for name, value in kernel.items())
+    assert max(errors) < 1e-4

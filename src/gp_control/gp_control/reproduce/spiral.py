@@ -28,10 +28,6 @@ EXACT_SEEDS = (
     "cause; the thesis prints neither its start nor how it scales U."
 )
 RECIPE_SEEDS = "Four seeds gave 1,499 to 1,779, and in one of them the error reached 8.3e-3."
-WIDE_OVERLAP = (
-    "Worse: across our wider overlaps a mixture also weighs leaves that have no sample nearby, "
-    "which events cannot mend. A product weighs them by what they know."
-)
 
 
 def _spiral(t: float) -> Array:
@@ -69,7 +65,7 @@ def run() -> Result:
         "exact GP": (exact_model(KERNEL, NOISE, 3000), "951", EXACT_SEEDS),
         "the thesis's LoG-GP": (LoGGP(KERNEL, NOISE, recipe=True), "1,662", RECIPE_SEEDS),
         "our LoG-GP, product": (LoGGP(KERNEL, NOISE, aggregation="gpoe"), "1,662", ""),
-        "our LoG-GP, mixture": (LoGGP(KERNEL, NOISE), "1,662", WIDE_OVERLAP),
+        "our LoG-GP, mixture": (LoGGP(KERNEL, NOISE), "1,662", ""),
     }
     errors, counts, figures = {}, {}, []
     for name, (model, printed, note) in models.items():
