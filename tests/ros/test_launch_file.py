@@ -15,6 +15,8 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource  # n
 from ros_probe import probed  # noqa: E402
 from rosbags.highlevel import AnyReader  # noqa: E402
 
+from gp_control.files.recording import read_recording  # noqa: E402
+from gp_control.report.recorded import recorded_run  # noqa: E402
 from gp_control_ros import topics  # noqa: E402
 from gp_control_ros.node import OK, WARN  # noqa: E402
 
@@ -81,6 +83,9 @@ def test_the_exoskeleton_is_built_for_its_wearer(probe):
         connection, _, data = next(bag.messages(bag.topics["/recorded/parameters"].connections))
         parameters = json.loads(bag.deserialize(data, connection.msgtype).data)
     assert (parameters["wearer.mass"], parameters["wearer.height"]) == (90, 1.9)
+    recorded = recorded_run(read_recording(folder / "bags"))
+    assert recorded.lap == pytest.approx(parameters["reference.lap"])
+    assert not recorded.fault
 
 
 def test_a_robot_starts_only_once_gravity_is_stated_and_then_sends_nothing(probe):

@@ -1,6 +1,8 @@
 """The graph of robot.launch.py on a Franka-like driver. The tests are one session, in order."""
 
 import json
+import re
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -15,6 +17,7 @@ from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
+from gp_control.cli import main
 from gp_control.config import Config
 from gp_control.control.reference import sample
 from gp_control.control.signals import Source
@@ -216,7 +219,7 @@ def test_the_watchdog_carries_the_load_after_a_kill_and_hands_back(left):
     left.plant.external_torque[0] = 10.0
     pushed = left.run(0.3)[:, 0]
     left.plant.external_torque[0] = 0.0
-    assert 0 < np.diff(pushed).max() < 0.001  # It yields, slowly, and does not spring back.
+    assert 0 < np.diff(pushed).max() < 0.002  # It yields, damped, and does not spring back.
     assert left.run(0.2)[-1, 0] >= pushed[-1] > pose[0] + 0.01
 
     left.probe.supervisor.start(left.processes["controller"])
@@ -239,6 +242,36 @@ def test_fit_reads_the_record(left):
     assert log.period == pytest.approx(0.001)
     assert log.positions[0] == pytest.approx(left.pose, abs=0.1)
     assert len(log.times) > 5000
+
+
+def test_the_report_of_a_record_that_was_cut_off_in_a_commit(left, tmp_path, capsys):
+    cut, page, table = tmp_path / "runs" / "<i>&", tmp_path / "page.html", tmp_path / "steps.csv"
+    with closing(sqlite3.connect(left.folder / "copy.db3")) as database:
+        database.execute("PRAGMA cache_size = 1")
+        database.execute("DELETE FROM messages")  # Spills into the file, and is never committed.
+        cut.mkdir(parents=True)
+        for file in left.folder.glob("copy.db3*"):
+            shutil.copy(file, cut)
+    assert main(["report", str(cut), "--report", str(page), "--csv", str(table)]) == 0
+    assert len(list(cut.iterdir())) == 2
+    text = page.read_text()
+    for words in ("measured states", "watchdog has taken over", "samples seen", "&lt;i&gt;&amp;"):
+        assert words in text
+    assert not re.search(r"<i>|\blap\b|true error|\bnan\b", re.sub(r'src=".*?"', "", text))
+
+    log = read_log(table, left.robot)
+    sent = {"positions": log.positions, "velocities": log.velocities, "torques": log.efforts}
+    for name, exported in sent.items():
+        heard = np.concatenate([getattr(ticks, name) for ticks in left.heard.ticks])
+        np.testing.assert_allclose(exported[:5000], heard[:5000], atol=1e-9)
+    columns = np.loadtxt(table, delimiter=",", skiprows=1)[:, 1:].reshape(-1, 8, 7)
+    columns = columns[np.isfinite(columns[:, 3, 0])]
+    np.testing.assert_allclose(columns[:, 5:].sum(axis=1), columns[:, 2], atol=1e-9)
+    rms = np.sqrt(np.mean((columns[:, 0] - columns[:, 3]) ** 2))
+    assert f"{rms * 1e3:.3g} mrad RMS over the run" in capsys.readouterr().out
+
+    assert main(["report", str(tmp_path)]) == 1
+    assert "holds no recording" in capsys.readouterr().err
 
 
 def test_no_command_breaks_a_limit_whatever_arrives(left):

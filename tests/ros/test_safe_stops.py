@@ -100,16 +100,14 @@ def test_a_hung_controller_is_relieved_and_comes_back_in_a_fault(right):
 def test_a_shutdown_brakes_and_leaves_the_torque_that_holds_the_arm(right):
     right.enable()
     right.run(0.02)
-    right.plant.velocity[:] = 0.3
     right.probe.kill("right/watchdog")
+    pose, speed = right.plant.position, np.full(7, 0.1)
     right.controller.terminate()
     while right.controller.poll() is None:
-        right.send()
-        right.pause(0.001)
-        right.plant.step(right.commands[-1].data)
-        if abs(right.plant.velocity).max() < 0.005:
-            break
-    right.probe.until(lambda: right.controller.poll() == 0)
+        right.stream(1, q=pose, v=speed)
+    assert right.controller.returncode == 0
+    answer = next(command for command in right.commands[::-1] if command.layout.dim[0].label)
+    assert (answer.data - right.robot.gravity(pose)) @ speed < -0.1
     until_supported(right)
     right.check_limits(right.robot.effort_limit / 20)
 

@@ -53,7 +53,7 @@ class MonitorNode(ReportingNode):
         self.listen(topics.REFERENCE, self._monitor.follow)
         self.listen(topics.MODEL_ERROR, self._on_model_error)
         self.listen(topics.TICKS, self._on_ticks)
-        self.create_service(Certify, topics.CERTIFY, self._on_certify)
+        self._waiter.serve(Certify, topics.CERTIFY, self._on_certify)
         self.every(min(self._patience / 4, DIAGNOSTICS_PERIOD), self._watch_ticks)
 
     def run(self, executor: Executor) -> None:
@@ -93,7 +93,7 @@ class MonitorNode(ReportingNode):
         self._done = self._time
         self.report_progress(self._done, self._plan_id)
 
-    async def _on_certify(self, request: Certify.Request, _: Certify.Response) -> Certify.Response:
+    async def _on_certify(self, request: Certify.Request) -> Certify.Response:
         try:
             return await self._verdict(request)
         except GpControlError as error:

@@ -18,7 +18,7 @@ def serve_model_error(node: BaseNode, learner: Learner, residency: Residency) ->
     """Answer once the leaves on the way are back from the store."""
     waiter = Waiter(node)
 
-    async def answer(request: JudgeModel.Request, _: JudgeModel.Response) -> JudgeModel.Response:
+    async def answer(request: JudgeModel.Request) -> JudgeModel.Response:
         leaves: set[int] = set()
         try:
             trajectory = unpack_trajectory(request)
@@ -37,4 +37,4 @@ def serve_model_error(node: BaseNode, learner: Learner, residency: Residency) ->
             model_error=to_message(model_error, ModelError),
         )
 
-    node.create_service(JudgeModel, topics.JUDGE_MODEL, answer)
+    waiter.serve(JudgeModel, topics.JUDGE_MODEL, answer)

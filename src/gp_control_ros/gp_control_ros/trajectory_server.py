@@ -127,7 +127,7 @@ class TrajectoryServerNode(BaseNode):
         self.executor.create_task(start)
 
     def _serve_file(self, name: str, read: Callable[[str, Array], Trajectory]) -> None:
-        async def answer(request: FollowFile.Request, _: Any) -> FollowFile.Response:
+        async def answer(request: FollowFile.Request) -> FollowFile.Response:
             try:
                 pose = self._present()[1][0]
                 trajectory = read(request.path, pose)
@@ -139,7 +139,7 @@ class TrajectoryServerNode(BaseNode):
                 success=True, message=f"It takes {trajectory.times[-1]:.3g} s."
             )
 
-        self.create_service(FollowFile, name, answer)
+        self.waiter.serve(FollowFile, name, answer)
 
     def _read_joints(self, path: str, _: Array) -> Trajectory:
         return trajectory_csv.read_trajectory(path, self.robot)

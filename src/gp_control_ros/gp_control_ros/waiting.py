@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from math import inf
 from multiprocessing import Pipe
 from time import monotonic
@@ -26,9 +26,27 @@ class Waiter:
 
     def __init__(self, node: BaseNode) -> None:
         self._waits: dict[Future, tuple[Callable[[], Any], float]] = {}
-        self._children = 0
+        self._node, self._children = node, 0
         self._timer = node.every(POLL_PERIOD, self._poll)
         self._timer.cancel()
+
+    def serve(self, service_type: Any, name: str, answer: Callable[[Any], Awaitable[Any]]) -> None:
+        """Offer a service whose response a coroutine returns.
+
+        Jazzy's EventsExecutor takes no coroutine as a service's callback. So the callback passes
+        the request on, and sending the response is what starts the work.
+        """
+        service: Any = self._node.create_service(service_type, name, lambda request, _: request)
+        send = service.send_response
+
+        async def respond(request: Any, header: Any) -> None:
+            send(await answer(request), header)
+
+        def start(request: Any, header: Any) -> None:
+            assert self._node.executor
+            self._node.executor.create_task(respond, request, header)
+
+        service.send_response = start
 
     async def until(self, condition: Callable[[], Any], timeout: float = inf) -> bool:
         """Whether `condition` has come true within `timeout` seconds."""
