@@ -33,9 +33,9 @@ DRIVER = {
     "driver.effort": "total",
     "driver.measure": "rate",
     "driver.states_topic": "fast/joint_states",
-    "control.torque_rate_limit": "490.0",
+    "control.torque_rate_limit": "990.0",
 }
-STEP = 0.49
+STEP = 0.99
 
 
 @pytest.fixture(scope="module")
@@ -314,7 +314,8 @@ def test_the_record_survives_a_kill_of_the_recorder(left):
     events = [status.message for m in messages["/recorded/diagnostics"] for status in m.status]
     assert any("watchdog has taken over" in event for event in events)
 
-    ticks = next(t for t in left.heard.ticks[::-1] if t.source == Source.PLAN and t.model_id != 7)
+    free = (t for t in left.heard.ticks[::-1] if not (t.fault or t.limited.any()))
+    ticks = next(t for t in free if t.source == Source.PLAN and t.model_id != 7)
     (step,) = [
         step
         for step in messages["/recorded/control"]

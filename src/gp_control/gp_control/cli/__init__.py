@@ -17,6 +17,7 @@ COMMANDS = {
     "certify": "Say whether a trajectory can be followed within a tolerance, before moving.",
     "models": "List, delete, export and import the models in the leaf store.",
     "fit": "Fit a model to recordings of a robot, for the learner to start from.",
+    "report": "Write the report of a run that was recorded with record:=, and export it as CSV.",
     "reproduce": "Run the simulations of the thesis again, and compare the results.",
     "parameters": "List every parameter, as Markdown.",
 }

@@ -24,6 +24,11 @@ def add_scenario_options(parser: argparse.ArgumentParser, report: str) -> None:
     """Declare those, --laps, and --report, whose default is `report`."""
     add_config_options(parser)
     parser.add_argument("--laps", type=float, default=5, help="how long to run (default: 5)")
+    add_report_option(parser, report)
+
+
+def add_report_option(parser: argparse.ArgumentParser, report: str) -> None:
+    """Declare --report, whose default is `report`."""
     parser.add_argument(
         "--report", type=Path, default=Path(report), help="where to write it (default: %(default)s)"
     )

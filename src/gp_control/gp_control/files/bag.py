@@ -1,13 +1,17 @@
 """Joint states from ROS 2 bags, MCAP or SQLite, with no ROS installed."""
 
+import sqlite3
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from shutil import copyfile
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from rosbags.rosbag2 import Reader
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from gp_control.arrays import Array
 from gp_control.errors import FileError, GpControlError, UnknownNameError
@@ -47,20 +51,44 @@ def read_bag(path: Path, joints: Sequence[str], topic: str | None) -> tuple[Arra
     return (times - times[0]) / 1e9, np.frombuffer(values).reshape(len(times), 3, -1)
 
 
-def _messages(path: Path, topic: str | None) -> Iterator[tuple[int, Any]]:
-    types = get_typestore(Stores.ROS2_HUMBLE)  # JointState is the same in every release.
-    layout = types.get_msgdef(JOINT_STATE)
+@contextmanager
+def open_bag(path: Path) -> Iterator[Reader]:
+    """Open a bag's folder or file, also one whose writer was killed. It is left as it is."""
     try:
-        with Reader(path) as bag:
-            for _, receipt, data in bag.messages(_connections(path, bag, topic)):
-                # rclpy pads a message that has an empty array, and `deserialize_cdr` refuses
-                # padding. This is the decoder behind it; byte 1 gives the byte order.
-                decode = layout.deserialize_cdr_le if data[1] else layout.deserialize_cdr_be
-                yield receipt, decode(data[4:], 0, layout.cls, types)[0]
+        unlisted = [] if (path / "metadata.yaml").exists() else list(path.glob("*.db3"))
+        source = unlisted[0] if len(unlisted) == 1 else path
+        with ExitStack() as stack:
+            if (journal := Path(f"{source}-journal")).exists():
+                folder = stack.enter_context(TemporaryDirectory())
+                copyfile(journal, Path(folder, journal.name))
+                source = copyfile(source, Path(folder, source.name))
+                with closing(sqlite3.connect(source)) as database:
+                    database.execute("PRAGMA schema_version")  # Rolls back the unfinished commit.
+            yield stack.enter_context(Reader(source))
     except GpControlError:
         raise
     except Exception as error:  # Each storage format and compression has errors of its own.
         raise FileError(f"{path} cannot be read as a ROS 2 bag: {error}") from None
+
+
+def decoded(bag: Reader, connections: list[Any]) -> Iterator[tuple[int, Any]]:
+    """One topic's messages with their times of receipt. The bag defines types that ROS lacks."""
+    if not connections:
+        return
+    types = get_typestore(Stores.ROS2_HUMBLE)  # Those that we read are the same in every release.
+    if (kind := connections[0].msgtype) not in types.fielddefs:
+        types.register(get_types_from_msg(connections[0].msgdef.data, kind))
+    layout = types.get_msgdef(kind)
+    for _, receipt, data in bag.messages(connections):
+        # rclpy pads a message that has an empty array, and `deserialize_cdr` refuses
+        # padding. This is the decoder behind it; byte 1 gives the byte order.
+        decode = layout.deserialize_cdr_le if data[1] else layout.deserialize_cdr_be
+        yield receipt, decode(data[4:], 0, layout.cls, types)[0]
+
+
+def _messages(path: Path, topic: str | None) -> Iterator[tuple[int, Any]]:
+    with open_bag(path) as bag:
+        yield from decoded(bag, _connections(path, bag, topic))
 
 
 def _connections(path: Path, bag: Reader, topic: str | None) -> list[Any]:

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from gp_control.arrays import Array
 from gp_control.report.coverage import Tube
-from gp_control.simulation.run import Run
+from gp_control.simulation.run import PAUSE, Run
 
 LEARNING, BASELINE, TUBE, WARNING, MUTED = "#1259a7", "#c96a11", "#a9d6b8", "#c22b2b", "#6b7280"
 STYLE: dict[Any, Any] = {
@@ -69,7 +69,7 @@ def closeup_figure(run: Run, tube: Tube) -> Figure:
     spans, least = _reduce(np.minimum, times, radius[:, joint] * 1e3)
     axes.fill_between(spans, -least, least, color=TUBE, linewidth=0, label="certified tube")
     low, high = (_reduce(f, times, errors[:, joint] * 1e3)[1] for f in (np.minimum, np.maximum))
-    axes.fill_between(spans, low, high, color=LEARNING, linewidth=1.2, label="true error")
+    axes.fill_between(spans, low, high, color=LEARNING, linewidth=1.2, label=_error_name(run))
     axes.set(title=_label(run, joint), xlabel="time, s")
     axes.margins(x=0)
     legend_above(axes)
@@ -128,7 +128,8 @@ def draw_tracking(axes: Axes, run: Run, baseline: Run | None) -> None:
             times = each.times - each.times[0]
             spans, squares = _reduce(np.add, times, np.mean(each.errors**2, axis=1), 300)
             rms = np.sqrt(squares / _reduce(np.add, times, np.ones(len(times)), 300)[1])
-            axes.plot(spans, _positive(rms * 1e3), color=colour, label=f"{label} learning")
+            name = _error_name(run) if run.measured else f"{label} learning"
+            axes.plot(spans, _positive(rms * 1e3), color=colour, label=name)
     axes.set_title("RMS error over all joints, mrad")
     _log_scale(axes)
     _time_axis(axes, run)
@@ -140,14 +141,14 @@ def draw_tube(axes: Axes, run: Run, tube: Tube, sizes: Array, column: int) -> No
     times = run.times - run.times[0]
     spans, error = _reduce(np.maximum, times, sizes[:, column] * 1e3, 300)
     radius = _reduce(np.fmin, times, tube.radius[:, column] * 1e3, 300)[1]
-    floor = max(min(np.percentile(error, 2), np.nanmin(radius, initial=np.inf)) / 2, 1e-4)
+    floor = max(min(np.nanpercentile(error, 2), np.nanmin(radius, initial=np.inf)) / 2, 1e-4)
     axes.fill_between(spans, floor, radius, color=TUBE, linewidth=0, label="certified radius")
-    axes.plot(spans, _positive(error), color=LEARNING, linewidth=1.1, label="true error")
+    axes.plot(spans, _positive(error), color=LEARNING, linewidth=1.1, label=_error_name(run))
     lapsed = _reduce(np.maximum, times, 1.0 - tube.valid, 300)[1] > 0
     edges = np.flatnonzero(np.diff(np.r_[False, lapsed, False])).reshape(-1, 2)
-    width = times[-1] / len(spans)
+    ends = np.r_[spans, times[-1]]
     axes.broken_barh(
-        [(spans[start], (stop - start) * width) for start, stop in edges],
+        [(spans[start], ends[stop] - spans[start]) for start, stop in edges],
         (0, 1),
         transform=axes.get_xaxis_transform(),
         facecolor=WARNING,
@@ -162,7 +163,15 @@ def draw_tube(axes: Axes, run: Run, tube: Tube, sizes: Array, column: int) -> No
 
 def _reduce(how: np.ufunc, times: Array, values: Array, spans: int = _SPANS) -> tuple[Array, Array]:
     starts = np.linspace(0, len(times), min(spans, len(times)), endpoint=False).astype(int)
-    return times[starts], how.reduceat(values, starts)
+    resumed = np.flatnonzero(np.diff(times) > PAUSE) + 1
+    starts = np.union1d(starts, resumed)
+    breaks = np.searchsorted(starts, resumed)  # A NaN keeps lines from crossing a pause.
+    reduced = np.insert(how.reduceat(values, starts), breaks, np.nan)
+    return np.insert(times[starts], breaks, times[resumed - 1]), reduced
+
+
+def _error_name(run: Run) -> str:
+    return "measured error" if run.measured else "true error"
 
 
 def _label(run: Run, column: int) -> str:

@@ -1,4 +1,4 @@
-"""The figures of a run, all from true states."""
+"""The figures of a run, from its true states if it has them."""
 
 from dataclasses import asdict, dataclass
 from itertools import pairwise
@@ -56,6 +56,7 @@ class Summary:
         exits: Over the whole horizon of every certificate that was issued as valid.
         exits_before_withdrawal: The same, but only until a certificate was withdrawn.
         memory: At the end.
+        in_laps: If not, the whole run is the one entry of `laps`, and no first lap is left out.
     """
 
     joints: list[str]
@@ -72,6 +73,7 @@ class Summary:
     memory: MemoryUse | None
     timing: Timing | None
     fault: str
+    in_laps: bool = True
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, for JSON."""
@@ -97,7 +99,8 @@ class Summary:
 
     def _tracking(self) -> str:
         last = self.laps[-1]
-        text = f"{last.rms * 1e3:.3g} mrad RMS in lap {len(self.laps)}"
+        text = f"{last.rms * 1e3:.3g} mrad RMS "
+        text += f"in lap {len(self.laps)}" if self.in_laps else "over the run"
         if last.baseline_rms is None or last.times_better is None:
             return text
         verdict = "never worse" if self.never_worse else "WORSE in some lap"
@@ -109,7 +112,8 @@ class Summary:
     def _certificate(self) -> str:
         if self.valid_share is None:
             return f"valid {percent(self.laps[0].valid_share)} % of the first lap"
-        text = f"valid {percent(self.valid_share)} % of the time after the first lap"
+        text = f"valid {percent(self.valid_share)} % of the time"
+        text += " after the first lap" * self.in_laps
         if self.median_radius is None or self.median_hand_radius is None:
             return text
         low, high = min(self.median_radius) * 1e3, max(self.median_radius) * 1e3
@@ -160,7 +164,8 @@ def summarise(run: Run, baseline: Run | None = None) -> Summary:
     ]
     limits = [WORSE_FACTOR * rms + WORSE_MARGIN for rms in plain]
     never_worse = all(lap.rms <= limit for lap, limit in zip(laps, limits, strict=False))
-    later = slice(lap_ticks(run)[0].stop, len(run.times))
+    in_laps = run.lap < np.inf
+    later = slice(lap_ticks(run)[0].stop if in_laps else 0, len(run.times))
     horizons = [c.expiry - c.issued for c in _valid_certificates(run, later)]
     return Summary(
         list(run.robot.joints),
@@ -175,11 +180,14 @@ def summarise(run: Run, baseline: Run | None = None) -> Summary:
         run.memory[-1] if run.memory else None,
         _timing(run),
         run.fault,
+        in_laps,
     )
 
 
 def lap_ticks(run: Run) -> list[slice]:
     """The ticks of each whole lap; all ticks, if there is no whole lap."""
+    if run.lap == np.inf:
+        return [slice(0, len(run.times))]
     elapsed = run.times - run.times[0] + 0.5 / run.rate
     count = max(int((elapsed[-1] + 1 / run.rate) / run.lap), 1)
     edges = np.searchsorted(elapsed, run.lap * np.arange(count + 1)).tolist()

@@ -9,6 +9,8 @@ from gp_control.arrays import Array
 from gp_control.control.robot import Robot
 from gp_control.control.signals import Certificate
 
+PAUSE = 0.25  # s between ticks, beyond which tracking was interrupted
+
 
 class MemoryUse(NamedTuple):
     """The learner's size at one time."""
@@ -29,7 +31,7 @@ class Run:
         name: A title for the report.
         robot: The nominal model, for the joints' names and the hand's kinematics.
         rate: Ticks a second.
-        lap: The reference's period, s. Laps are counted from `times[0]`.
+        lap: The reference's period, s. Laps are counted from `times[0]`. Infinite: no laps.
         times: Every tick of the plant (ticks,), rising.
         positions: The true positions (ticks, n).
         reference_positions: What they should have been (ticks, n).
@@ -40,6 +42,7 @@ class Run:
         missed_ticks: The times of the ticks whose command was not there by the next tick.
         real_time: Whether the plant ran on the wall clock. If not, it waited for late commands.
         fault: Why the controller stopped tracking, if it did.
+        measured: Whether `positions` are only measured, as in a recording. It may have pauses.
     """
 
     name: str
@@ -56,6 +59,7 @@ class Run:
     missed_ticks: Array = field(default_factory=lambda: np.empty(0))
     real_time: bool = False
     fault: str = ""
+    measured: bool = False
 
     @property
     def errors(self) -> Array:
