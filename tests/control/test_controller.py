@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from gp_control.config import Config
 from gp_control.control.controller import Controller
 from gp_control.control.settings import ControlSettings
 from gp_control.control.signals import Compensation, Source
-from gp_control.control.trend import Trend
+from gp_control.control.trend import OFFSET, Trend
 from gp_control.errors import InputError
 
 POSE = np.array([0.0, -0.3, 0.0, -2.0, 0.0, 1.9, 0.8])
@@ -79,6 +80,16 @@ def test_a_plan_with_nan_is_refused():
     with pytest.raises(InputError, match="nan"):
         controller.accept(plan(controller, np.nan))
     assert controller.source == Source.NONE
+
+
+def test_a_restarted_learner_that_knows_nothing_does_not_drop_the_load():
+    controller, loaded = holding(), np.zeros(Trend(ARM).size)
+    Trend(ARM).joint_terms(loaded)[OFFSET] = 0.1
+    controller.accept(replace(plan(controller, 0.1), trend=loaded))
+    controller.accept(replace(plan(controller, 0.0), model_id=2))
+    for tick in range(1, 200):
+        torque = controller.step(tick / 1000, POSE, np.zeros(7))
+    np.testing.assert_allclose(torque - ARM.gravity(POSE), 0.1, atol=1e-9)
 
 
 def test_the_learned_torque_has_its_own_cap():

@@ -10,8 +10,10 @@ from gp_control import LearningController, Trajectory
 from gp_control.config import Config
 from gp_control.control.controller import Controller
 from gp_control.control.kinematics import hand_jacobian
+from gp_control.control.learner import Learner
+from gp_control.control.reference import unblended
 from gp_control.control.settings import ControlSettings
-from gp_control.control.signals import Source
+from gp_control.control.signals import Source, Ticks
 from gp_control.regression.background import BackgroundFit
 from gp_control.simulation.references import build_reference
 
@@ -168,3 +170,14 @@ def test_a_background_fit_of_the_running_model_does_not_jolt_the_torque(loop, tw
     changed = run.controller.model.kernels[0].state_dict()
     assert any(not value.equal(changed[name]) for name, value in kernel.items())
     assert max(errors) < 1e-4
+
+
+@pytest.mark.parametrize(("factor", "learned"), [(1.1, 0.1), (-1.0, 0.0), (0.08, 0.0), (2.0, 0.0)])
+def test_shadowing_ignores_an_effort_that_cannot_be_the_torque(arm_config, arm, factor, learned):
+    pose, learner, n = np.array(arm_config.reference.centre), Learner(arm), len(arm.joints)
+    steps = np.zeros((5, 500, n))
+    steps[0], steps[2] = pose, factor * arm.gravity(pose)
+    learner.follow(unblended(Trajectory.hold(pose)))
+    learner.observe(Ticks(0, 0, 0, Source.SHADOW, "", True, np.arange(500) / 1000, *steps))
+    torque = learner.compensation(0.1).torque
+    np.testing.assert_allclose(torque[-1], learned * arm.gravity(pose), atol=0.01)

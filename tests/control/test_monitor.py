@@ -103,10 +103,17 @@ def test_a_gap_withdraws_it_and_widens_the_next(trained):
     before = trained.controller.certify()
     trained.plant.step(trained.torques[-1])
     assert seconds_until_withdrawal(trained, 1.0) < 0.03
-    assert "no joint state for 2.0 ms" in trained.controller.withdrawals[0].reason
+    assert "no fresh joint state for 2.0 ms" in trained.controller.withdrawals[0].reason
     after = trained.controller.certify()
     assert after.valid
     assert np.median(after.position_radius) > 1.05 * np.median(before.position_radius)
+
+
+def test_a_state_that_came_late_withdraws_it(trained):
+    trained.controller.controller.step(trained.plant.time, *trained.plant.measure())
+    (ticks,) = trained.controller.controller.take_ticks()
+    withdrawal = trained.controller.monitor.observe(replace(ticks, lateness=0.019))
+    assert "no fresh joint state for 20.0 ms" in withdrawal.reason
 
 
 def test_habitual_long_gaps_get_none(trained):

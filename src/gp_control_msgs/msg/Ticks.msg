@@ -20,3 +20,4 @@ Array velocities
 Array torques           # as commanded, with the gravity that a robot adds itself
 Array learned           # the learned part of the torques
 Array limited           # 1 where a limit changed the torque, else 0
+float64 lateness        # s by which the oldest state was older than the command delay allows

@@ -57,6 +57,7 @@ class CommandingNode(ReportingNode):
         if driver.stop_service:
             self._stop_driver = self.create_client(Trigger, driver.stop_service)
         self.every(self.settings.state_timeout / 4, self._watch_states)
+        self._lateness = 0.0
         self._support_timer = self.every(1 / config.control.rate, self.support)
         self._support_timer.cancel()
 
@@ -100,6 +101,7 @@ class CommandingNode(ReportingNode):
             controller.rewind()
         self._last_stamp = now
         self.send(controller.step(now, q, v), stamp)
+        self._lateness = max(self._lateness, age - controller.settings.command_delay)
 
         before, self.time, self._heard_at, self._velocity = self.time, now, monotonic(), v
         if self.lost:
@@ -119,6 +121,7 @@ class CommandingNode(ReportingNode):
     def send_batch(self) -> None:
         """Publish the steps since the last batch."""
         for ticks in self.controller.take_ticks():
+            ticks.lateness, self._lateness = self._lateness, 0.0
             self.send_ticks(ticks)
         if self.controller.fault != self._announced_fault:
             self._announced_fault = self.controller.fault

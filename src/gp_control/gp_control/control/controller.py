@@ -174,6 +174,8 @@ class Controller:
         if self.fault:  # What a robot in trouble teaches is not its load.
             return
         if compensation.model_id != self._model_id:
+            if self._parameters.any() and not (trend.any() or torque.any()):
+                return  # A restarted learner knows nothing yet: keep carrying the load.
             self._close_batch()
             self._model_id, self._plan_id, self._plan_end = compensation.model_id, 0, -inf
         elif compensation.plan_id <= self._plan_id:

@@ -192,7 +192,7 @@ class Learner:
             touched = self._changes.touched or not self._sampler.following
             quiet = self._sampler.quiet_variance + self._noise_floor
             self._disturbance.observe(miss, variance, quiet, touched=touched)
-            if self.enabled:
+            if self.enabled and not (self._shadowed and self._sampler.implausible(observation)):
                 yield
                 self._learn(observation, variance)
             if self._check and self._check.observe(observation, window.friction):
@@ -202,10 +202,10 @@ class Learner:
         """Learn at once all samples that wait for the end of their episode."""
         self._keep(self.trigger.flush())
 
-    def prepare(self, horizon: float) -> None:
-        """Do part of `compensation`'s work ahead of it."""
+    def prepare(self, horizon: float) -> Iterator[None]:
+        """Do part of `compensation`'s work ahead of it, in short stages."""
         if self._time is not None:
-            self._planner.prepare(knot_span(self._time, horizon))
+            yield from self._planner.prepare(knot_span(self._time, horizon))
 
     def compensation(self, horizon: float) -> Compensation | None:
         """The learned torque from the last step on; None before there is one."""

@@ -103,7 +103,7 @@ class LearningController:
         self._steps += 1
         if self._steps % self._period == 1 % self._period:
             self._finish_work()
-            self._work.append(self._hand_over())
+            self._work.append(self._hand_over(replan=True))
         if len(self._work) > 0 and next(self._work[0], True):
             self._work.popleft()
         return torque
@@ -111,7 +111,7 @@ class LearningController:
     def certify(self, horizon: float | None = None) -> Certificate:
         """The certificate from the last step on, for `horizon` seconds (default: one)."""
         horizon = self.monitor.checked_horizon(horizon)
-        self._work.append(self._hand_over())
+        self._work.append(self._hand_over(replan=False))
         self._finish_work()
         if self.fault:
             return self.monitor.refuse(
@@ -153,7 +153,7 @@ class LearningController:
             for _ in self._work.popleft():
                 pass
 
-    def _hand_over(self) -> Iterator[bool]:
+    def _hand_over(self, *, replan: bool) -> Iterator[bool]:
         """Pass the latest steps on, and the resulting plan back; yields False between stages."""
         reference, batches = self.controller.reference, self.controller.take_ticks()
         if reference is None or not batches:
@@ -167,14 +167,13 @@ class LearningController:
             for _ in self.learner.digest(ticks):
                 yield False
         self._report(self.monitor.withdraw(self.learner.doubt))
-        now, basis = (
-            batches[-1].times[-1],
-            (reference.id, self.learner.model_id, self.learner.samples_seen),
-        )
-        if basis != self._planned_from or now + 2 * CHECK_PERIOD > self._planned_until:
+        now = batches[-1].times[-1]
+        basis = reference.id, self.learner.model_id, self.learner.samples_seen
+        running_out = now + 2 * CHECK_PERIOD > self._planned_until
+        if replan and (basis != self._planned_from or running_out):
             yield False
-            self.learner.prepare(self._lookahead)
-            yield False
+            for _ in self.learner.prepare(self._lookahead):
+                yield False
             if compensation := self.learner.compensation(self._lookahead):
                 self.controller.accept(compensation)
                 self._planned_from, self._planned_until = basis, now + self._lookahead

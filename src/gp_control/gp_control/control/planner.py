@@ -1,5 +1,7 @@
 """Evaluates the model along the coming reference."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gp_control.arrays import Array
@@ -35,9 +37,12 @@ class Planner:
         self._inputs = KnotCache(self._inputs_at)
         self._posterior = KnotCache(self._unknown_at)
 
-    def prepare(self, span: tuple[int, int]) -> None:
-        """Do the part of the work that does not depend on what has been learned."""
-        self._inputs.get(*span)
+    def prepare(self, span: tuple[int, int]) -> Iterator[None]:
+        """Compute the knots' features; then let the leaves there catch up with the trend."""
+        inputs, features = self._inputs.get(*span)
+        yield
+        self._model.predict_mean(inputs[:1], features[:1])
+        yield
 
     def torque(
         self,

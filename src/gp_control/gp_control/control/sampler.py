@@ -20,6 +20,8 @@ from gp_control.control.trend import Trend
 MOVING = 0.03  # rad/s
 FOLLOWING = 0.3  # Share of the reference's velocity by which the robot's may differ.
 
+PLAUSIBLE_WEIGHT, PLAUSIBLE_FRICTION = 0.6, 0.04  # Shares of gravity, and of the torque scale.
+
 
 class Sampler:
     """Collects steps into windows of `duration` seconds.
@@ -72,3 +74,14 @@ class Sampler:
         residual = window.torque - robot.inverse_dynamics(q, v, measured)
         features = self._trend.features(state[None], root, window.friction)[0]
         return Sample(state.ravel(), residual, features, variance)
+
+    def implausible(self, observation: Sample) -> bool:
+        """Whether a residual is so large that the driver's effort cannot be the torque.
+
+        The opposite sign, a current, or gravity wrongly in or out all miss by the robot's weight.
+        """
+        n = len(observation.residual)
+        weight = np.linalg.norm(self._trend.robot.gravity(observation.inputs[:n]))
+        friction = np.linalg.norm(self._prior.torque_scale)
+        allowed = PLAUSIBLE_WEIGHT * weight + PLAUSIBLE_FRICTION * friction
+        return bool(np.linalg.norm(observation.residual) > allowed)

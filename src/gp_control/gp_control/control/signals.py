@@ -57,6 +57,7 @@ class Ticks:
     torques: Array  # (steps, n), as commanded
     learned: Array  # (steps, n), the learned part of `torques`
     limited: Array  # (steps, n), 1 where a limit changed the torque, else 0
+    lateness: float = 0.0  # s by which the oldest state was older than the command delay allows
 
 
 @dataclass(slots=True)

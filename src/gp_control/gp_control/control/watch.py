@@ -114,7 +114,7 @@ class Watch:
     def check(self, ticks: Ticks, errors: Array) -> str:
         """Why the live certificates no longer hold, or empty. `errors` is (steps, n)."""
         times, n = ticks.times, len(self._joints)
-        gap = self._note_timing(times)
+        gap = self._note_timing(times, ticks.lateness)
         if reason := self._exit(times, errors):
             return self._object(reason, AFTER_EXIT)
         if reason := not_tracking(ticks):
@@ -131,7 +131,7 @@ class Watch:
         if step >= 0:
             return f"The learned torque on {self._joints[j % n]} was not the certified one."
         if self._holds and gap > min(self._holds)[0]:
-            return f"The controller saw no joint state for {1e3 * gap:.1f} ms."
+            return f"The controller saw no fresh joint state for {1e3 * gap:.1f} ms."
         return ""
 
     def _exit(self, times: Array, errors: Array) -> str:
@@ -153,14 +153,14 @@ class Watch:
     def _ticks_in(self, duration: float) -> int:
         return max(1, int(duration * self.rate + 1e-9))
 
-    def _note_timing(self, times: Array) -> float:
-        """Return the longest gap up to the last of `times`."""
+    def _note_timing(self, times: Array, lateness: float) -> float:
+        """Return the longest gap up to the last of `times`. A late state counts as one."""
         gap = float((times[1:] - times[:-1]).max(initial=0.0))
         if times[0] <= self._time:  # The clock has been reset.
             self._restart()
             gap = inf
         elif self._time > -inf:
-            gap = max(gap, times[0] - self._time)
+            gap = max(gap, times[0] - self._time) + lateness
             if (ticks := ceil(gap * self.rate - JITTER)) > 1:
                 self._late.append((times[-1], ticks))
         self._time = times[-1]
