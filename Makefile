@@ -1,5 +1,5 @@
 # Every target sets up what it needs, and does again only what its inputs have changed.
-# The machine needs Python 3.11 or 3.12, make and a C++ compiler.
+# The machine needs Python 3.11, make and a C++ compiler.
 
 PYTHON ?= python3
 SIM ?= builtin
