@@ -22,6 +22,7 @@ import numpy as np
 from storage_rig import Rig
 
 from gp_control.config import Config
+from gp_control.regression.compiled.records import OWNED
 from gp_control.storage.leaf_store import LeafStore
 from gp_control.storage.model_file import read_model
 from gp_control.storage.residency import Residency
@@ -92,7 +93,7 @@ def audit(folder):
     ids = np.flatnonzero(arrays["tree.resident"])
     ends = np.cumsum(arrays["tree.size"][ids])[:-1]
     rows = np.split(np.c_[arrays["leaves.serial"], arrays["leaves.targets"]], ends)
-    owned = np.split(arrays["leaves.distance"] < 0, ends)
+    owned = np.split(arrays["leaves.distance"] == OWNED, ends)
     held = {id: leaf[own] for id, leaf, own in zip(ids.tolist(), rows, owned, strict=True)}
     allowed = (folder / "ledger").read_text().rpartition("acknowledged")[2].split()
     assert digest(arrays["trend.mean"], held.values()) in allowed, "samples were lost or changed"
