@@ -10,7 +10,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from gp_control_msgs.msg import ControlStep
 from gp_control_msgs.srv import FollowFile
+from rclpy.serialization import deserialize_message
 from ros_driver import Driver
 from ros_probe import probed
 from rosbags.highlevel import AnyReader
@@ -24,7 +26,7 @@ from gp_control.control.signals import Source
 from gp_control.control.trajectory import Trajectory
 from gp_control.files.joint_log import read_log
 from gp_control_ros import graph, topics
-from gp_control_ros.conversion import to_message
+from gp_control_ros.conversion import to_message, to_nanoseconds
 from gp_control_ros.joint_messages import write_trajectory
 from gp_control_ros.node import ERROR, OK, WARN
 
@@ -296,14 +298,20 @@ def test_no_command_breaks_a_limit_whatever_arrives(left):
 
 def test_the_record_survives_a_kill_of_the_recorder(left):
     (file,) = left.folder.glob("bags/*/*.db3")
-    steps = sum(len(ticks.times) for ticks in left.heard.ticks)
     with closing(sqlite3.connect(file, timeout=60)) as database:
-        count = "SELECT count(*) FROM messages JOIN topics ON topic_id = topics.id WHERE name = ?"
-        left.probe.until(
-            lambda: database.execute(count, ["/recorded/control"]).fetchone()[0] >= steps - 20
+        query = (
+            "SELECT data FROM messages JOIN topics ON topic_id = topics.id "
+            "WHERE name = '/recorded/control' ORDER BY messages.id DESC LIMIT 1"
         )
+
+        def recorded_until():
+            step = deserialize_message(database.execute(query).fetchall()[0][0], ControlStep)
+            return to_nanoseconds(step.header.stamp) / 1e9
+
+        # Not a count: the first steps of a restarted controller may come before its discovery.
+        left.probe.until(lambda: recorded_until() >= left.heard.ticks[-1].times[-1] - 0.02)
         left.probe.kill("recorder")
-        database.execute(count, [""])  # Rolls back a commit that the kill has cut short.
+        recorded_until()  # Rolls back a commit that the kill has cut short.
     with AnyReader([file]) as bag:
         messages = {name: [] for name in bag.topics}
         for connection, _, data in bag.messages():
@@ -315,12 +323,10 @@ def test_the_record_survives_a_kill_of_the_recorder(left):
     assert any("watchdog has taken over" in event for event in events)
 
     free = (t for t in left.heard.ticks[::-1] if not (t.fault or t.limited.any()))
-    ticks = next(t for t in free if t.source == Source.PLAN and t.model_id != 7)
-    (step,) = [
-        step
-        for step in messages["/recorded/control"]
-        if abs(step.header.stamp.sec + step.header.stamp.nanosec / 1e9 - ticks.times[-1]) < 1e-6
-    ]
+    steps = {round(to_nanoseconds(s.header.stamp) / 1e6): s for s in messages["/recorded/control"]}
+    planned = (t for t in free if t.source == Source.PLAN and t.model_id != 7)
+    ticks = next(t for t in planned if round(1000 * t.times[-1]) in steps)
+    step = steps[round(1000 * ticks.times[-1])]
     error = ticks.positions[-1] - step.reference_position
     speed = ticks.velocities[-1] - step.reference_velocity
     law = -left.robot.inertia(step.reference_position) @ (625 * error + 50 * speed)
