@@ -31,6 +31,7 @@ def test_the_arm_rides_out_killed_nodes_which_then_rejoin(tmp_path):
         probe.supervisor.launch(simulation(parameters))
         probe.until(lambda: certificates and certificates[-1].issued > 7.0)
         assert certificates[-1].valid
+        old_model = certificates[-1].model_id
 
         probe.kill("gp_learner")
         probe.until_health("controller", WARN, "learner is late or dead")
@@ -50,7 +51,6 @@ def test_the_arm_rides_out_killed_nodes_which_then_rejoin(tmp_path):
         start(probe, parameters | {"nodes.state_timeout": "1.0"}, "bound_monitor")
         probe.until_health("controller", OK)
         start(probe, parameters, "data_manager")
-        old_model = certificates[-1].model_id
         probe.until(lambda: certificates[-1].valid and certificates[-1].model_id != old_model)
         probe.until(
             lambda: memory[-1].time > certificates[-1].issued - 1 and memory[-1].leaves_stored
