@@ -1,7 +1,7 @@
-"""Learns the torque residual from control steps, and plans the compensation ahead."""
+"""Learns the torque residual from control steps, and decides which model is in use."""
 
 from collections.abc import Iterator
-from math import ceil
+from dataclasses import replace
 from time import time_ns
 
 import numpy as np
@@ -11,19 +11,13 @@ from gp_control.bounds.calibration import CalibrationTest
 from gp_control.control.change import ChangeDetector
 from gp_control.control.data_map import data_ratios
 from gp_control.control.disturbance import Disturbance
+from gp_control.control.footprint import boxes_along, leaves_along
 from gp_control.control.learned import Learned
-from gp_control.control.limits import Limits
 from gp_control.control.loading import Fade, LoadCheck, Trial
-from gp_control.control.planner import SPEED_STEP, Planner, knot_span
-from gp_control.control.preflight import time_span
+from gp_control.control.planner import knot_span
+from gp_control.control.plans import Plans
 from gp_control.control.prior import Prior
-from gp_control.control.reference import (
-    check_trajectory,
-    knot_before,
-    knot_times,
-    sample,
-    unblended,
-)
+from gp_control.control.reference import check_trajectory, unblended
 from gp_control.control.robot import Robot
 from gp_control.control.sampler import Sampler
 from gp_control.control.sampling import Sample, SensorNoise
@@ -37,18 +31,14 @@ from gp_control.control.signals import (
     Ticks,
 )
 from gp_control.control.trajectory import Trajectory
-from gp_control.control.trend import OFFSET, Trend
+from gp_control.control.trend import Trend
 from gp_control.control.triggers import TRIGGERS
 from gp_control.regression.loggp import LoGGP
 
-REVISION_SLACK = 0.5  # Standard deviations by which a certified torque may still move.
-FREE_SLACK = 3.0  # The same where the model is not well known, so that it learns at full speed.
 OUTLIER = 5.0  # Standard deviations. A sample further out is given less weight.
 FALSE_ALARMS = 1e-3  # an hour
 CONVINCED = 30.0  # Log odds that the URDF is wrong, at which the question is closed.
-WELL_KNOWN = 4.0  # times a sample's noise variance; such a knot is not evaluated again
 FIRST_TESTS = 3  # Samples that a new model must pass before it is certified.
-BOX_KNOTS = 5
 
 
 class Learner:
@@ -74,20 +64,17 @@ class Learner:
         self.settings = settings = settings or LearnerSettings()
         control, n = control or ControlSettings(), len(robot.joints)
         self.enabled = settings.enabled
-        self.samples_seen = self._plan_id = 0
+        self.samples_seen = 0
         self.innovations, self.innovation_std = np.zeros(n), np.full(n, np.inf)
-        self._assistance = control.assistance
-        self._cap = Limits.of(robot, control).learned
         self._trend = Trend(robot)
         self._prior = Prior(self._trend, settings.prior_scale)
         self._sampler = Sampler(self._trend, self._prior, control, settings.window)
+        self._plans = Plans(robot, control, self._prior)
         self.trigger = TRIGGERS[settings.trigger](robot, settings)
         self._reference: Reference | None = None
         self._time: float | None = None
-        self._planned: ModelError | None = None
         self._stored_noise: Array | None = None
         self._check: LoadCheck | None = None
-        self._fade: Fade | None = None
         self._shadowed = False
         self._trial: Trial | None = None
         self.reset()
@@ -114,8 +101,13 @@ class Learner:
     @property
     def learned(self) -> Learned:
         """The model in use, with all that is saved beside it."""
-        measured = self.noise_std, self._disturbance.variance
-        return Learned(self._trend, self.model, self._root, self._log_odds, *measured)
+        return replace(self._in_use, noise_std=self.noise_std)
+
+    @property
+    def _in_use(self) -> Learned:
+        """`learned` without the sensors' noise, which takes time and which no plan needs."""
+        disturbance = self._disturbance.variance
+        return Learned(self._trend, self.model, self._root, self._log_odds, None, disturbance)
 
     @property
     def candidate(self) -> Learned | None:
@@ -125,9 +117,9 @@ class Learner:
     @property
     def data_ratio(self) -> float:
         """The last `plan`'s `data_ratios` just ahead of the robot, or NaN."""
-        if self._reference is None or self._planned is None:
+        if self._reference is None or self._plans.latest is None:
             return np.nan
-        plan = self.robot, self.settings, self._reference, self._planned
+        plan = self.robot, self.settings, self._reference, self._plans.latest
         return float(data_ratios(*plan, slice(2, 3))[0, 1])
 
     def reset(self) -> None:
@@ -205,13 +197,13 @@ class Learner:
     def prepare(self, horizon: float) -> Iterator[None]:
         """Do part of `compensation`'s work ahead of it, in short stages."""
         if self._time is not None:
-            yield from self._planner.prepare(knot_span(self._time, horizon))
+            yield from self._plans.prepare(knot_span(self._time, horizon))
 
     def compensation(self, horizon: float) -> Compensation | None:
         """The learned torque from the last step on; None before there is one."""
         if self._time is None:
             return None
-        return self._issue(knot_span(self._time, horizon), None)[0]
+        return self._plans.compensation(self._in_use, knot_span(self._time, horizon))
 
     def plan(self, horizon: float) -> tuple[Compensation, ModelError] | None:
         """`compensation`, with its error, and a promise to keep later plans close to it."""
@@ -219,60 +211,30 @@ class Learner:
             return None
         span = knot_span(self._time, horizon)
         noise = self._sampler.quiet_variance + self._noise_floor + self._disturbance.variance
-        mean, covariance, slope = self._planner.posterior(span, WELL_KNOWN * noise)
-        spread = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
-        unknown = (spread**2 / noise).mean(axis=1, keepdims=True) > WELL_KNOWN
-        slack = np.where(unknown, FREE_SLACK, REVISION_SLACK) * self.enabled * spread
-        plan, lower, upper = self._issue(span, slack)
-        ids = plan.reference_id, plan.model_id, plan.plan_id
-        slopes = self._prior.slope_range(slope, spread)
-        known = mean, covariance + self._unexplained(self.learned), plan.trend, slopes
-        self._planned = ModelError(*ids, self.doubt, span[0], lower, upper, *known)
-        return plan, self._planned
+        return self._plans.promise(self._in_use, span, noise, self.doubt, learning=self.enabled)
 
     def model_error(self, trajectory: Trajectory) -> ModelError:
         """The plan for a whole trajectory, were the model to stay as it is. Promises nothing."""
         check_trajectory(self.robot, trajectory)
-        first, count = knot_span(*time_span(trajectory))
-        learned = self.candidate or self.learned
-        planner = Planner(learned.model, self._trend, learned.root, unblended(trajectory))
-        parts = [
-            planner.evaluate((start, min(500, first + count - start)))
-            for start in range(first, first + count, 500)
-        ]
-        torque, mean, covariance, slope = map(np.concatenate, zip(*parts, strict=True))
-        torque = np.clip(self._assistance * learned.trust * torque, -self._cap, self._cap)
-        slopes = self._prior.slope_range(slope, np.sqrt(covariance.diagonal(axis1=1, axis2=2)))
-        covariance += self._unexplained(learned)
-        plan = torque, torque, mean, covariance, learned.parameters, slopes
-        doubt = self.doubt
-        if self.candidate:  # With no robot to check it against, the verdict assumes that it fits.
+        learned, doubt = self._in_use, self.doubt
+        if candidate := self.candidate:
+            disturbance = np.maximum(learned.disturbance, candidate.disturbance)
+            learned = replace(candidate, disturbance=disturbance)
+            # With no robot to check it against, the verdict assumes that it fits.
             doubt = "The loaded model has not passed its check yet." if self._reference else ""
-        return ModelError(0, self.model_id, 0, doubt, first, *plan)
+        return self._plans.preview(learned, self.model_id, trajectory, doubt)
 
     def leaves_along(self, trajectory: Trajectory) -> set[int]:
         """The leaves that `model_error` reads."""
         check_trajectory(self.robot, trajectory)
-        states = sample(unblended(trajectory), knot_times(*knot_span(*time_span(trajectory))))
-        inputs = states.reshape(len(states), -1)
-        return set(self.model.leaves_within(inputs - SPEED_STEP, inputs + SPEED_STEP).tolist())
+        return leaves_along(self.model, trajectory)
 
     def reachable(self, duration: float) -> tuple[Array, Array] | None:
-        """Boxes (lower, upper), in time order, around the model's inputs for `duration` seconds.
-
-        Plans need the reference alone. Samples lie off it by the tracking error, for which the
-        boxes allow three times the recent peak.
-        """
+        """Boxes around the model's inputs for the next `duration` seconds; see `boxes_along`."""
         if self._reference is None or self._time is None:
             return None
-        first = knot_before(self._time - self.settings.window) // BOX_KNOTS * BOX_KNOTS
-        boxes = ceil((duration + self.settings.window) / KNOT_SPACING / BOX_KNOTS) + 1
-        states = sample(self._reference, knot_times(first, boxes * BOX_KNOTS + 1))
-        inputs = states.reshape(len(states), -1)
-        inner, ends = inputs[:-1].reshape(boxes, BOX_KNOTS, -1), inputs[BOX_KNOTS::BOX_KNOTS]
-        margin = np.maximum(3 * self._sampler.deviation.ravel(), 1e-3)
-        lower, upper = np.minimum(inner.min(axis=1), ends), np.maximum(inner.max(axis=1), ends)
-        return lower - margin, upper + margin
+        window, deviation = self.settings.window, self._sampler.deviation
+        return boxes_along(self._reference, self._time - window, duration + window, deviation)
 
     def _rehearse(self) -> None:
         """Learn and plan on a robot at rest, so that nothing is left to compile; then forget it."""
@@ -293,7 +255,7 @@ class Learner:
             np.maximum(level, check.candidate.disturbance, out=level)
 
     def _adopt(self, model: LoGGP, root: Array, log_odds: float) -> None:
-        self._fade = None if self._time is None else Fade(self._time, self.learned.parameters)
+        self._plans.fade = None if self._time is None else Fade(self._time, self._in_use.parameters)
         self._check, self._trial, self.refusal = None, None, ""
         self.model, self._root, self._log_odds = model, root, log_odds
         self._noise_floor = np.square(model.settings.noise_std)
@@ -310,36 +272,9 @@ class Learner:
         self._test = CalibrationTest(len(self.robot.joints), an_hour, FALSE_ALARMS)
         self._replan()
 
-    def _unexplained(self, learned: Learned) -> Array:
-        """The covariance (n, n) that a disturbance adds to a model's error.
-
-        It acts on the robot, and has misled the model by as much at most.
-        """
-        fitted = np.square(learned.model.settings.noise_std) - self._prior.noise_std**2
-        level = np.maximum(self._disturbance.variance, learned.disturbance)
-        return np.diag(2 * (level + np.maximum(fitted, 0.0)))
-
     def _replan(self) -> None:
-        self._planned = None
         if self._reference:
-            self._planner = Planner(self.model, self._trend, self._root, self._reference)
-
-    def _issue(
-        self, span: tuple[int, int], slack: Array | None
-    ) -> tuple[Compensation, Array, Array]:
-        assert self._reference is not None
-        if self._fade and not self._fade.lasts(span[0] * KNOT_SPACING):
-            self._fade = None
-        learned = Learned(self._trend, self.model, self._root, self._log_odds, None)
-        torque, lower, upper = self._planner.torque(
-            span, learned.trust, self._assistance, self._cap, slack, self._fade
-        )
-        self._plan_id += 1
-        ids = self._reference.id, self.model_id, self._plan_id
-        # The fallback carries what the leaves hold of the load too, as it is now.
-        trend = learned.parameters
-        self._trend.joint_terms(trend)[OFFSET] += learned.trust * self._planner.beyond_trend
-        return Compensation(*ids, span[0], torque, trend), lower, upper
+            self._plans.restart(self._in_use, self.model_id, self._reference)
 
     def _learn(self, observation: Sample, variance: Array) -> None:
         """Add a sample whose prediction had `variance`, noise included."""
