@@ -8,7 +8,7 @@ from gp_control.config import Config
 from gp_control.control.data_map import expected_error, stretches
 from gp_control.control.episodes import practise
 from gp_control.control.reference import unblended
-from gp_control.control.sampling import Sample
+from gp_control.control.sampling import Sample, Window
 from gp_control.control.triggers import EventTrigger
 from gp_control.errors import InputError
 from gp_control.report.data import lacking_in_last_lap
@@ -37,13 +37,14 @@ def test_stretches_are_the_runs_below_zero():
     assert [times.tolist() for times in stretches(ratios)] == [[0, 1], [4]]
 
 
-def test_events_beat_the_samples_budget_on_the_loaded_arm(loop):
+def test_events_match_50_hz_and_beat_an_even_spread_on_the_loaded_arm(loop):
     events = loop(with_trigger(Config.load("arm"), "event"))
-    steady = loop(Config.load("arm").updated({"learner.window": 0.02}))
-    errors = [[each.rms(6.0) for _ in range(5)][-1] for each in (events, steady)]
-    learner = events.controller.learner
+    learner, errors = events.controller.learner, [events.rms(6.0) for _ in range(5)]
     assert len(learner.model) == learner.trigger.events <= 50 * 30 / 5
-    assert errors[0] < 2 * errors[1]
+    for window, factor in ((0.02, 2.0), (30 / learner.trigger.events, 0.8)):
+        steady = loop(Config.load("arm").updated({"learner.window": window}))
+        steady.run(24.0)
+        assert errors[-1] < factor * steady.rms(6.0)
     assert learner.trigger.mean_interval > 0.2 > learner.trigger.shortest_interval >= 0.04
     certificate = events.controller.certify()
     assert certificate.valid, certificate.reason
@@ -58,17 +59,42 @@ def test_no_residual_has_a_say_in_events_and_one_event_reaches_the_least_error(l
     kept = []
     for size in (0.0, 100.0):
         learner.reset()
-        model, trigger = learner.model, EventTrigger(rig.robot, learner.settings)
-        for row, z in enumerate(inputs):
-            sample = Sample(z, size * random.normal(size=2), features, np.full(2, 1e-4))
-            if trigger.offer(sample, model, reference, 0.0):
+        model, trigger = learner.model, EventTrigger(rig.robot, learner.settings, None)
+        for row, point in enumerate(inputs):
+            offered = Sample(point, size * random.normal(size=2), features, np.full(2, 1e-4))
+            for sample in trigger.offer(offered, model, reference, 0.0):
                 model.add(*sample[:3], extra_variance=sample.variance)
-                left = np.diag(model.predict(z, features)[1])
+                left = np.diag(model.predict(z := sample.inputs, features)[1])
                 error = expected_error(rig.robot.inertia(z[:2]), reference.bandwidth, left)
                 assert np.all(error <= trigger.least_error)
                 kept.append(row)
     assert 2 < len(kept) < 200
     assert kept[: len(kept) // 2] == kept[len(kept) // 2 :]
+
+
+@pytest.mark.parametrize("lap", [6.0, 1.5])
+def test_an_events_longer_sample_states_its_error(loop, lap):
+    """A plant that equals its URDF has no residual, so a sample's residual is its error."""
+    changes = {"plant.perfect": True, "reference.lap": lap, "learner.desired_error": 1e-6}
+    rig, longer = loop(with_trigger(TWO_LINK, "event").updated(changes)), []
+    trigger = rig.controller.learner.trigger
+    lengthen = trigger._lengthen
+    trigger._lengthen = lambda windows: longer.append(lengthen(windows)) or longer[-1]
+    rig.run(6.0)
+    misses = np.array([sample.residual / np.sqrt(sample.variance) for sample in longer])
+    assert len(misses) > 50
+    assert np.sqrt(np.mean(misses**2)) < 1.1 and abs(misses).max() < 4
+
+
+def test_windows_are_joined_only_where_no_step_is_missing():
+    times, steps = np.arange(90) / 1000, np.random.default_rng(0).normal(size=(3, 90, 2))
+    first, second, third, late = (
+        Window.of(times[rows], steps[:, rows]) for rows in np.s_[:30, 29:60, 60:, 61:]
+    )
+    assert second.follows(first) and third.follows(second)
+    assert not (late.follows(second) or first.follows(second))
+    joined, whole = Window.joined([first, second, third]), Window.of(times, steps)
+    assert all(map(np.array_equal, joined, whole))
 
 
 @pytest.mark.parametrize("trigger", ["event", "episode"])

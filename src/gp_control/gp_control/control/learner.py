@@ -20,7 +20,7 @@ from gp_control.control.prior import Prior
 from gp_control.control.reference import check_trajectory, unblended
 from gp_control.control.robot import Robot
 from gp_control.control.sampler import Sampler
-from gp_control.control.sampling import Sample, SensorNoise
+from gp_control.control.sampling import Sample, SensorNoise, Window
 from gp_control.control.settings import ControlSettings, LearnerSettings
 from gp_control.control.signals import (
     KNOT_SPACING,
@@ -70,7 +70,7 @@ class Learner:
         self._prior = Prior(self._trend, settings.prior_scale)
         self._sampler = Sampler(self._trend, self._prior, control, settings.window)
         self._plans = Plans(robot, control, self._prior)
-        self.trigger = TRIGGERS[settings.trigger](robot, settings)
+        self.trigger = TRIGGERS[settings.trigger](robot, settings, self._lengthen)
         self._reference: Reference | None = None
         self._time: float | None = None
         self._stored_noise: Array | None = None
@@ -301,11 +301,16 @@ class Learner:
             self._keep(changed)
         elif following and not self._changes.touched:
             doubt = np.maximum(squared - OUTLIER**2, 0.0) * variance
-            self._add(observation._replace(variance=observation.variance + doubt))
+            self._add(observation._replace(variance=observation.variance + doubt, window=None))
 
     def _add(self, observation: Sample) -> None:
         assert self._reference is not None and self._time is not None
         self._keep(self.trigger.offer(observation, self.model, self._reference, self._time))
+
+    def _lengthen(self, windows: list[Window]) -> Sample:
+        assert self._reference is not None
+        longer = self._sampler.longer_sample(self._reference, windows, self._root)
+        return longer._replace(variance=longer.variance + self._disturbance.variance)
 
     def _keep(self, samples: list[Sample]) -> None:
         for kept in samples:

@@ -1,5 +1,8 @@
 """Turns control steps into samples of the torque residual, each with its noise."""
 
+from collections.abc import Sequence
+from copy import copy
+
 import numpy as np
 
 from gp_control.arrays import Array
@@ -73,7 +76,20 @@ class Sampler:
         variance += (self._delay / 2 * window.torque_rate) ** 2  # Torques act later than logged.
         residual = window.torque - robot.inverse_dynamics(q, v, measured)
         features = self._trend.features(state[None], root, window.friction)[0]
-        return Sample(state.ravel(), residual, features, variance)
+        return Sample(state.ravel(), residual, features, variance, window)
+
+    def longer_sample(self, reference: Reference, windows: Sequence[Window], root: Array) -> Sample:
+        """One sample over consecutive windows. The attributes stay as they are.
+
+        Over a long time the torque at the mean state is not the mean torque. That difference, as
+        the nominal model gives it for the windows' states, counts as noise.
+        """
+        scratch, dynamics = copy(self), self._trend.robot.inverse_dynamics
+        scratch._duration *= len(windows)
+        longer = scratch.sample(reference, Window.joined(windows), root)
+        states = np.array([window.state for window in windows])
+        bend = np.mean([dynamics(*state) for state in states], axis=0) - dynamics(*states.mean(0))
+        return longer._replace(variance=longer.variance + bend**2)
 
     def implausible(self, observation: Sample) -> bool:
         """Whether a residual is so large that the driver's effort cannot be the torque.

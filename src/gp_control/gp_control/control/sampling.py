@@ -1,5 +1,6 @@
 """Average control steps into samples, and measure the sensors' noise."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,25 @@ class Window(NamedTuple):
     friction: Array  # (widths, n): the trend's friction shapes
     noise_gain: float  # Variance of the acceleration for unit variance of the velocity, 1/s²
     torque_rate: Array  # (n,), N·m/s
+    times: Array  # (points,), of the steps that were averaged
+    steps: Array  # (3, points, n): their positions, velocities and torques
+
+    @classmethod
+    def of(cls, times: Array, steps: Array) -> "Window":
+        """The averages of some steps."""
+        steps = steps.copy()
+        return cls((times[0] + times[-1]) / 2, *_average(times, steps), times, steps)
+
+    @classmethod
+    def joined(cls, windows: Sequence["Window"]) -> "Window":
+        """One window over several, each of which `follows` the one before."""
+        times, rows = np.unique(np.concatenate([w.times for w in windows]), return_index=True)
+        return cls.of(times, np.concatenate([w.steps for w in windows], axis=1)[:, rows])
+
+    def follows(self, earlier: "Window") -> bool:
+        """Whether it starts with the last step of `earlier`, or with the next."""
+        tick = np.diff(self.times).mean()
+        return bool(0 <= self.times[0] - earlier.times[-1] < 1.5 * tick)
 
 
 class Sample(NamedTuple):
@@ -39,6 +59,7 @@ class Sample(NamedTuple):
     residual: Array  # (n,)
     features: Array  # (n, weights)
     variance: Array  # (n,), of its noise
+    window: Window | None = None  # What it was made of, if that may go into a longer sample.
 
 
 @njit(cache=True)
@@ -131,7 +152,7 @@ class Windows:
             used = self.length - 1 + int(skipped) if whole else 1
             self._times, self._steps = self._times[used:], self._steps[:, used:]
             if whole:
-                return Window((times[0] + times[-1]) / 2, *_average(times, steps.copy()))
+                return Window.of(times, steps)
         return None
 
 

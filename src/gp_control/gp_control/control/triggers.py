@@ -1,6 +1,7 @@
 """When the learner keeps a sample. No choice here looks at a sample's residual."""
 
 from collections import deque
+from collections.abc import Callable
 from math import floor, inf
 
 import numpy as np
@@ -8,19 +9,23 @@ import numpy as np
 from gp_control.arrays import Array, per_joint
 from gp_control.control.data_map import expected_error
 from gp_control.control.robot import Robot
-from gp_control.control.sampling import Sample
+from gp_control.control.sampling import Sample, Window
 from gp_control.control.settings import LearnerSettings
 from gp_control.control.signals import Reference
 from gp_control.regression.loggp import LoGGP
 
+MARGIN = 0.5  # Share of the desired error at which events start, so that data is never lacking.
+URGENT = 5.0  # Times the error for a sample's noise. Above it, that sample is learned at once.
 CATCH_UP = 4  # Samples of a finished episode that are learned in one window.
 
 
 class TimeTrigger:
-    """Keeps every sample, so one each `learner.window`."""
+    """Keeps every sample, so one each `learner.window`. `lengthen` makes one of several windows."""
 
-    def __init__(self, robot: Robot, settings: LearnerSettings) -> None:
-        self._robot, self._settings = robot, settings
+    def __init__(
+        self, robot: Robot, settings: LearnerSettings, lengthen: Callable[[list[Window]], Sample]
+    ) -> None:
+        self._robot, self._settings, self._lengthen = robot, settings, lengthen
         self.restart()
 
     def restart(self) -> None:
@@ -40,15 +45,17 @@ class TimeTrigger:
 
 
 class EventTrigger(TimeTrigger):
-    """Keeps a sample if the model's `expected_error` there is `learner.desired_error` or more.
+    """Keeps a sample where the model's `expected_error` is half of `learner.desired_error` or more.
 
-    A kept sample leaves less variance than that of its own noise. The expected error for that
-    noise is therefore the least that one event is sure to reach. Below it, events may come in
-    every window until enough noise has been averaged. They never come faster.
+    Few samples cannot average the sensors' noise away, so each must have little. Its variance falls
+    with the cube of the sample's duration. An event therefore waits for the next window, and makes
+    one sample of that, its own, and the one before if that is unused. It keeps its own alone where
+    the motion is too quick for so long an average, or the model too poor to wait.
 
     Attributes:
         events: The samples kept.
-        least_error: (n,), that least error, for the latest sample.
+        least_error: (n,), the expected error for the last kept sample's noise. A sample leaves less
+            variance than that, so one event is sure to reach it.
         shortest_interval: Between two events so far, s.
     """
 
@@ -57,6 +64,8 @@ class EventTrigger(TimeTrigger):
         self._desired = per_joint("learner.desired_error", self._settings.desired_error, joints)
         self.events, self.least_error, self.shortest_interval = 0, np.full(len(joints), inf), inf
         self._offers = self._last_event = 0
+        self._before: Window | None = None
+        self._waiting: Sample | None = None
 
     @property
     def mean_interval(self) -> float:
@@ -64,19 +73,25 @@ class EventTrigger(TimeTrigger):
         return self._offers * self._settings.window / self.events if self.events else inf
 
     def offer(self, sample: Sample, model: LoGGP, reference: Reference, now: float) -> list[Sample]:
-        n = len(sample.residual)
-        variance = model.predict(sample.inputs, sample.features)[1]
-        noise = sample.variance + np.square(model.settings.noise_std)
-        covariances: Array = np.array([variance, noise])[:, None] * np.eye(n)
-        inertia = self._robot.inertia(sample.inputs[:n])
-        error, self.least_error = expected_error(inertia, reference.bandwidth, covariances)
         self._offers += 1
-        if np.all(error < self._desired):
+        inertia = self._robot.inertia(sample.inputs[: len(self._desired)])
+
+        def cost(variance: Array) -> Array:
+            """The expected error (n,), over the desired one."""
+            return expected_error(inertia, reference.bandwidth, np.diag(variance)) / self._desired
+
+        def noise(candidate: Sample) -> Array:
+            return cost(candidate.variance + np.square(model.settings.noise_std))
+
+        if self._waiting:
+            sample = min(self._choices(self._waiting, sample), key=lambda one: noise(one).max())
+        elif (error := cost(model.predict(sample.inputs, sample.features)[1]).max()) < MARGIN:
+            self._before = sample.window
             return []
-        if self.events:
-            interval = (self._offers - self._last_event) * self._settings.window
-            self.shortest_interval = min(self.shortest_interval, interval)
-        self.events, self._last_event = self.events + 1, self._offers
+        elif error < URGENT * noise(sample).max():
+            self._waiting = sample
+            return []
+        self._count_event(noise(sample) * self._desired)
         return [sample]
 
     def status(self) -> dict[str, float]:
@@ -86,6 +101,21 @@ class EventTrigger(TimeTrigger):
             "shortest_interval": self.shortest_interval,
             "mean_interval": self.mean_interval,
         }
+
+    def _choices(self, event: Sample, following: Sample) -> list[Sample]:
+        """The event's own sample, and the longer one if its window has a neighbour."""
+        before, own, after = self._before, event.window, following.window
+        if not (own and after and after.follows(own)):
+            return [event]
+        windows = [before, own, after] if before and own.follows(before) else [own, after]
+        return [event, self._lengthen(windows)]
+
+    def _count_event(self, least_error: Array) -> None:
+        if self.events:
+            interval = (self._offers - self._last_event) * self._settings.window
+            self.shortest_interval = min(self.shortest_interval, interval)
+        self.events, self._last_event, self.least_error = self.events + 1, self._offers, least_error
+        self._before = self._waiting = None
 
 
 class EpisodeTrigger(TimeTrigger):
@@ -104,7 +134,7 @@ class EpisodeTrigger(TimeTrigger):
         if (episode := (reference.id, floor((now - start) / duration))) != self._episode:
             self._finished += self._running
             self._episode, self._running = episode, []
-        self._running.append(sample)
+        self._running.append(sample._replace(window=None))
         return [self._finished.popleft() for _ in range(min(CATCH_UP, len(self._finished)))]
 
     def flush(self) -> list[Sample]:
