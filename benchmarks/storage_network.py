@@ -61,11 +61,11 @@ def drive(seconds, database):
     from gp_control.report.summary import summarise
     from gp_control.simulation.loop import Scenario, record_certificates, simulate_baseline
     from gp_control_ros.graph import ros_arguments
-    from gp_control_ros.lossy_link import use_small_packets
+    from gp_control_ros.dds import use_profile
     from gp_control_ros.node import BaseNode
     from gp_control_ros.store_client import StoreClient
 
-    use_small_packets()
+    use_profile()
     rclpy.init(args=["--ros-args", *ros_arguments(PARAMETERS)])
     node, executor = BaseNode("gp_learner"), SingleThreadedExecutor()
     executor.add_node(node)

@@ -1,8 +1,10 @@
 """A node of the tests' own, which takes part in a graph as a user's would."""
 
+import os
 from collections import defaultdict
 from contextlib import contextmanager
 from time import monotonic
+from unittest.mock import patch
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -10,9 +12,10 @@ from rclpy.signals import SignalHandlerOptions
 
 from gp_control_ros import topics
 from gp_control_ros.conversion import from_message
+from gp_control_ros.dds import use_profile
 from gp_control_ros.supervisor import Supervisor
 
-PATIENCE = 600.0  # s. Only a hang takes this long: the first start compiles on a busy machine.
+PATIENCE = 300.0  # s. Only a hang takes this long: the first start compiles on a busy machine.
 
 
 class Probe:
@@ -85,8 +88,10 @@ def probed(folder):
     log, context = folder / "nodes.log", rclpy.Context()
     with log.open("w") as output, Supervisor(output) as supervisor:
         options = {"signal_handler_options": SignalHandlerOptions.NO, "args": []}
-        rclpy.init(context=context, domain_id=supervisor.domain, **options)
-        probe = Probe(supervisor, context, log)
+        with patch.dict(os.environ):  # The nodes must set DDS up for themselves.
+            use_profile()
+            rclpy.init(context=context, domain_id=supervisor.domain, **options)
+            probe = Probe(supervisor, context, log)
         try:
             yield probe
         finally:

@@ -1,6 +1,5 @@
 """Nodes that die, or stall, while the arm moves."""
 
-import os
 import signal
 
 import numpy as np
@@ -24,14 +23,7 @@ def start(probe, parameters, *names):
             probe.supervisor.start(process)
 
 
-ON_REQUEST = pytest.mark.skipif(
-    not os.environ.get("GP_CONTROL_REJOIN"),
-    reason="A restarted monitor sometimes fails to rejoin. Set GP_CONTROL_REJOIN=1 to run this.",
-)
-
-
-@pytest.mark.parametrize("rejoin", [False, pytest.param(True, marks=ON_REQUEST)])
-def test_the_arm_rides_out_killed_nodes_which_then_rejoin(tmp_path, rejoin):
+def test_the_arm_rides_out_killed_nodes_which_then_rejoin(tmp_path):
     parameters = {"simulator.lockstep": "true", "storage.database": f"{tmp_path}/leaves.sqlite"}
     with probed(tmp_path) as probe:
         references, ticks = probe.listen(topics.REFERENCE), probe.listen(topics.TICKS)
@@ -52,8 +44,6 @@ def test_the_arm_rides_out_killed_nodes_which_then_rejoin(tmp_path, rejoin):
         assert np.sqrt(np.mean(errors**2)) < 0.0074 / 3  # The load is still carried.
         assert not certificates[-1].valid
         assert "learner is late or dead" in probe.log.read_text()
-        if not rejoin:
-            return
 
         probe.kill("bound_monitor")
         probe.kill("data_manager")

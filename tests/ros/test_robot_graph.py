@@ -76,12 +76,17 @@ def left(tmp_path_factory):
 
 def run(left, seconds):
     """Close the loop, and let the learner and the monitor keep up."""
-    heard, positions = left.heard, []
+    positions = []
     for _ in range(round(seconds * 10)):
         positions.append(left.run(0.1))
-        left.probe.until(lambda: heard.certificates[-1].issued > left.time - 0.06)
-        left.probe.until(lambda: heard.plans and heard.plans[-1].first_knot > 100 * left.time - 20)
+        left.probe.until(lambda: caught_up(left))
     return np.concatenate(positions)
+
+
+def caught_up(left):
+    heard = left.heard
+    planned = heard.plans and heard.plans[-1].first_knot > 100 * left.time - 20
+    return planned and heard.certificates[-1].issued > left.time - 0.06
 
 
 def until_valid(left):
@@ -231,6 +236,10 @@ def test_the_watchdog_carries_the_load_after_a_kill_and_hands_back(left):
     left.run(0.02)
     left.until_health("watchdog", OK)
     known = len(left.commands)
+    left.run(0.3)
+    while not caught_up(left):  # Steps sent before DDS has matched the nodes reach nobody.
+        left.run(0.01)
+        left.pause(0.1)
     until_valid(left)
     stamps = [command.layout.dim[0].label for command in left.commands[known:]]
     assert len(set(stamps)) == len(stamps)

@@ -10,7 +10,6 @@ from gp_control.storage.leaf_store import LeafStore
 from gp_control.storage.messages import Request
 from gp_control_ros import topics
 from gp_control_ros.conversion import from_message, to_message
-from gp_control_ros.lossy_link import use_small_packets
 from gp_control_ros.node import ERROR, OK, Health, ReportingNode
 from gp_control_ros.ros_parameters import declare
 
@@ -21,7 +20,6 @@ class DataManagerNode(ReportingNode):
     """Stores leaves and hands them back, for any number of learners."""
 
     def __init__(self) -> None:
-        use_small_packets()
         super().__init__("data_manager")
         declare(self, (self.config.storage,))
         self._store = LeafStore(self.config.storage.database_path)

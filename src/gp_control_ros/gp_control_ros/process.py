@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from gp_control.errors import GpControlError
+from gp_control_ros.dds import use_profile
 from gp_control_ros.graph import EXECUTABLES
 
 REFUSED = 2
@@ -29,6 +30,7 @@ def main(executable: str = "") -> int:
             return 0
     for pool in ("OMP", "OPENBLAS", "MKL"):  # Before NumPy is loaded. Idle pool threads spin.
         os.environ[f"{pool}_NUM_THREADS"] = "1"
+    use_profile()
     import rclpy
     from rclpy.experimental import EventsExecutor
     from rclpy.signals import SignalHandlerOptions
