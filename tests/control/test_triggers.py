@@ -6,9 +6,10 @@ from scipy.linalg import expm
 
 from gp_control.config import Config
 from gp_control.control.data_map import expected_error, stretches
-from gp_control.control.episodes import practise
+from gp_control.control.episodes import judge_episodes, practise
 from gp_control.control.reference import unblended
 from gp_control.control.sampling import Sample, Window
+from gp_control.control.trajectory import Trajectory
 from gp_control.control.triggers import EventTrigger
 from gp_control.errors import InputError
 from gp_control.report.data import lacking_in_last_lap
@@ -129,6 +130,33 @@ def test_practice_meets_a_tolerance_or_says_why_it_never_will(loop):
     assert "never" in result.explanation
     with pytest.raises(InputError):
         practise(rig.controller, rig.reference, 0.0, pytest.fail)
+
+
+def test_each_of_two_motions_that_take_turns_is_learned_until_it_meets_the_tolerance(loop):
+    rig = loop(with_trigger(TWO_LINK, "episode").updated({"learner.tolerance": 2e-3}))
+    controller, home = rig.controller, rig.plant.position.copy()
+    rig.follow(Trajectory.hold(home))
+    rig.run(1.0)
+    findings, sizes = [], []
+    for ends in 5 * [(home, home + 0.3), (home + 0.3, home)]:
+        rig.follow(Trajectory(rig.plant.time + np.array([0.0, 1.0]), ends))
+        for _ in range(15):
+            rig.run(0.1)
+            findings += filter(None, [judge_episodes(controller)])
+        sizes.append(len(controller.model))
+        assert len(findings) < 2 or controller.learner.trigger.practice.met
+    assert len(findings) == 2 and all("is met after" in finding for finding in findings)
+    assert sizes[0] < sizes[-3] == sizes[-1]
+    assert controller.assess(controller.learner.trigger.practice.trajectory, 2e-3).feasible
+    controller.learner.reset()
+    rig.run(0.1)
+    assert not controller.learner.trigger.practice.met
+
+
+def test_a_tolerance_that_nothing_would_read_is_refused():
+    for changes in ({}, {"learner.trigger": "episode", "learner.tolerance": [1e-3, 0.0]}):
+        with pytest.raises(InputError, match=r"learner\.tolerance needs"):
+            TWO_LINK.updated({"learner.tolerance": 1e-3, **changes})
 
 
 def test_the_report_says_where_data_is_lacking(tmp_path):

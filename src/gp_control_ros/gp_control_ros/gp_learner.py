@@ -10,8 +10,8 @@ from gp_control.control.learner import Learner
 from gp_control.control.signals import Ticks
 from gp_control_ros import topics
 from gp_control_ros.judging import serve_model_error
-from gp_control_ros.lossy_link import use_small_packets
 from gp_control_ros.node import OK, WARN, Health, ReportingNode
+from gp_control_ros.practising import EpisodeJudge
 from gp_control_ros.ros_parameters import declare
 from gp_control_ros.store_client import StoreClient
 from gp_control_ros.topics import is_due
@@ -24,7 +24,6 @@ class LearnerNode(ReportingNode):
     """Learns from every batch of ticks, and plans once it has caught up with them."""
 
     def __init__(self) -> None:
-        use_small_packets()
         super().__init__("gp_learner")
         config = self.config
         robot = self.build_robot()
@@ -42,6 +41,8 @@ class LearnerNode(ReportingNode):
         self.listen(topics.REFERENCE, self._learner.follow)
         self.listen(topics.TICKS, self._on_ticks)
         serve_model_error(self, self._learner, self._residency)
+        if config.learner.tolerance:
+            EpisodeJudge(self, self._learner, self._residency)
         self.serve(Trigger, topics.RESET_MODEL, self._reset)
         self.serve(SetBool, topics.PAUSE_LEARNING, self._pause)
 
@@ -58,6 +59,8 @@ class LearnerNode(ReportingNode):
         values |= {"saved_as": residency.naming.saved, "store_delay": round(residency.delay, 3)}
         if problem := " ".join(filter(None, (self._doubt, residency.problem))):
             return Health(WARN, problem, values)
+        if (practice := self._learner.trigger.practice) and practice.explanation:
+            return Health(OK if practice.met else WARN, practice.explanation, values)
         return Health(OK, "Learning." if self._learner.enabled else "Learning is off.", values)
 
     def _on_ticks(self, ticks: Ticks) -> None:

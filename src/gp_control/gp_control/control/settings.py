@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gp_control.errors import InputError
 from gp_control.parameters import Group, Names, PerJoint, parameter
 
@@ -117,6 +119,9 @@ class LearnerSettings(Group):
         unit="rad",
         low=1e-9,
     )
+    tolerance: PerJoint = parameter(
+        0.0, "Episodes of a motion end once its tube is this narrow. 0: never.", unit="rad", low=0.0
+    )
     leaf_size: int = parameter(100, "Samples at which a leaf splits.", low=10, high=2000)
     prior_scale: float = parameter(
         1.0, "Factor on how wrong the URDF is expected to be.", low=0.01, high=100.0
@@ -139,6 +144,14 @@ class LearnerSettings(Group):
         high=1e6,
     )
     seed: int = parameter(0, "Seed of the tree's random assignments.", low=0, high=2**31)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if np.any(self.tolerance) and (self.trigger != "episode" or not np.all(self.tolerance)):
+            raise InputError(
+                "learner.tolerance needs learner.trigger to be episode, and must be above 0 for "
+                "every joint. Set it to 0 for none."
+            )
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,26 @@ import numpy as np
 
 from gp_control.arrays import Array, per_joint
 from gp_control.control.data_map import expected_error
+from gp_control.control.episodes import Practice
 from gp_control.control.robot import Robot
 from gp_control.control.sampling import Sample, Window
 from gp_control.control.settings import LearnerSettings
 from gp_control.control.signals import Reference
+from gp_control.control.trajectory import Trajectory
 from gp_control.regression.loggp import LoGGP
 
 MARGIN = 0.5  # Share of the desired error at which events start, so that data is never lacking.
 URGENT = 5.0  # Times the error for a sample's noise. Above it, that sample is learned at once.
 CATCH_UP = 4  # Samples of a finished episode that are learned in one window.
+MOTIONS = 16  # The latest, whose practice is remembered.
+SAME = 1e-3  # Two motions are one if no time, position, velocity or acceleration differs by this.
 
 
 class TimeTrigger:
     """Keeps every sample, so one each `learner.window`. `lengthen` makes one of several windows."""
+
+    practice: Practice | None = None
+    """Of the latest motion, if episodes have a `learner.tolerance`."""
 
     def __init__(
         self, robot: Robot, settings: LearnerSettings, lengthen: Callable[[list[Window]], Sample]
@@ -38,6 +45,10 @@ class TimeTrigger:
     def flush(self) -> list[Sample]:
         """Give up the samples that wait."""
         return []
+
+    def take_due(self) -> Practice | None:
+        """A practice whose last episode has been learned, for the caller to `judge`."""
+        return None
 
     def status(self) -> dict[str, float]:
         """Figures for the diagnostics."""
@@ -121,29 +132,74 @@ class EventTrigger(TimeTrigger):
 class EpisodeTrigger(TimeTrigger):
     """Holds samples back until their lap or trajectory is over, or another reference begins.
 
-    They are then learned in order, a few each window, so that no control step takes long.
+    They are then learned in order, a few each window, so that no control step takes long. With a
+    `learner.tolerance` each motion has a `Practice`, and gives no more samples once that is met.
     """
 
     def restart(self) -> None:
         self._episode: tuple[int, int] | None = None
+        self._end, self._bandwidth = inf, np.empty(0)
         self._running: list[Sample] = []
         self._finished: deque[Sample] = deque()
+        self._practices: deque[Practice] = deque(maxlen=MOTIONS)
+        self._due: list[Practice] = []
+        self.practice = None
 
     def offer(self, sample: Sample, model: LoGGP, reference: Reference, now: float) -> list[Sample]:
-        start, duration = reference.times[0], float(np.ptp(reference.times)) or 1.0
-        if (episode := (reference.id, floor((now - start) / duration))) != self._episode:
-            self._finished += self._running
-            self._episode, self._running = episode, []
-        self._running.append(sample._replace(window=None))
+        start, duration = reference.times[0], float(np.ptp(reference.times))
+        lap = floor((now - start) / (duration or 1.0))
+        if (reference.id, lap) != self._episode:
+            self._end_episode(whole=now >= self._end)
+            if duration and np.any(self._settings.tolerance):
+                self.practice = self._practice_of(reference)
+            moving = duration and (reference.periodic or lap == 0)
+            self._episode = reference.id, lap
+            self._end = start + (lap + 1) * duration if moving else inf
+        if self.practice and self.practice.met and duration:
+            self._running.clear()
+        else:
+            self._running.append(sample._replace(window=None))
         return [self._finished.popleft() for _ in range(min(CATCH_UP, len(self._finished)))]
 
     def flush(self) -> list[Sample]:
-        waiting = [*self._finished, *self._running]
-        self.restart()
+        self._end_episode(whole=False)
+        waiting, self._finished = list(self._finished), deque()
         return waiting
 
+    def take_due(self) -> Practice | None:
+        self._due = [practice for practice in self._due if not practice.explanation]
+        return self._due.pop(0) if self._due and not self._finished else None
+
     def status(self) -> dict[str, float]:
-        return {"samples_waiting": len(self._finished) + len(self._running)}
+        status: dict[str, float] = {"samples_waiting": len(self._finished) + len(self._running)}
+        if practice := self.practice:
+            status |= {"episodes": practice.episodes, "tolerance_met": practice.met}
+        return status
+
+    def _end_episode(self, *, whole: bool) -> None:
+        self._finished += self._running
+        self._running = []
+        if whole and (practice := self.practice) and not practice.explanation:
+            practice.episodes += 1
+            if practice not in self._due:
+                self._due.append(practice)
+
+    def _practice_of(self, reference: Reference) -> Practice:
+        """That of the same motion at an earlier time and with the same gains, or a new one."""
+        if not np.array_equal(reference.bandwidth, self._bandwidth):
+            self._bandwidth, self._due = reference.bandwidth, []
+            self._practices.clear()
+        times, states = reference.times - reference.times[0], reference.states
+        for practice in self._practices:
+            known = practice.trajectory
+            if known.states.shape == states.shape and all(
+                abs(gap).max() < SAME for gap in (known.times - times, known.states - states)
+            ):
+                return practice
+        trajectory = Trajectory(times, *states.swapaxes(0, 1), periodic=reference.periodic)
+        tolerance = per_joint("learner.tolerance", self._settings.tolerance, self._robot.joints)
+        self._practices.append(Practice(self._robot, trajectory, tolerance))
+        return self._practices[-1]
 
 
 TRIGGERS = {"time": TimeTrigger, "event": EventTrigger, "episode": EpisodeTrigger}

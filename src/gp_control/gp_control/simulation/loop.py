@@ -13,6 +13,7 @@ import numpy as np
 from gp_control.arrays import Array
 from gp_control.config import Config
 from gp_control.control.controller import Controller
+from gp_control.control.episodes import judge_episodes
 from gp_control.control.signals import Certificate
 from gp_control.errors import InputError
 from gp_control.gazebo.plant import GazeboPlant
@@ -122,6 +123,8 @@ def simulate(
                 now = float(run.times[tick])
                 offload(now)
                 record_certificates(controller, run, now)
+                if finding := judge_episodes(controller):
+                    getLogger(__name__).warning(finding)
             if progress and (tick + 1) % show_every == 0:
                 recent = slice(tick + 1 - show_every, tick + 1)
                 errors = run.positions[recent] - run.reference_positions[recent]
