@@ -50,7 +50,7 @@ def echo():
         publish(Float64MultiArray(data=state.position))
 
     node.create_subscription(JointState, "echo/in", answer, topics.JOINT_STATES.qos)
-    take_priority(PRIORITY, real_time=True)
+    take_priority(PRIORITY)
     parent = os.getppid()
     while os.getppid() == parent:
         executor.spin_until_future_complete(Future(), 0.2)
@@ -76,7 +76,7 @@ class Driver:
             (topics.MEMORY, self.memory.append),
         ):
             node.create_subscription(topic.message_type, topic.name, callback, topic.qos)
-        self.real_time = take_priority(PRIORITY, real_time=True)
+        self.real_time = take_priority(PRIORITY)
         self.due = time()
         self.plant.velocity[:] = 0.0
 

@@ -64,11 +64,36 @@ def test_the_stiffness_is_the_laws_and_a_missing_armature_is_named():
     assert f"joint7 {force[6] / 1e-3:.4g} N/m. No robot.armature" in words
 
 
-def measured(period, age, states=500):
+def meter_of(period, age, states=500):
     meter = TimingMeter(ControlSettings())
     for tick in range(states):
         meter.add(tick * period, age * (3 if tick % 200 == 0 else 1))
-    return meter.timing(0.99)
+    return meter
+
+
+def measured(*stream):
+    return meter_of(*stream).timing()
+
+
+@pytest.mark.parametrize(
+    ("age", "before", "after"),
+    [
+        (0.0002, 0.003, 0.001),
+        (0.0013, 0.001, 0.003),
+        (0.0013, 0.003, 0.003),
+        (0.0021, 0.004, 0.004),
+    ],
+)
+def test_the_delay_follows_the_states_both_ways(age, before, after):
+    assert meter_of(0.001, age).revise(Timing(1000.0, before)) == (1000, after)
+
+
+def test_a_stall_neither_moves_the_delay_nor_raises():
+    meter = meter_of(0.001, 0.0002)
+    for tick in range(500, 510):
+        meter.add(tick * 0.001, 0.08)
+    for timing in Timing(1000.0, 0.001), Timing(1000.0, 0.003):
+        assert meter.revise(timing) == timing
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """What the controller and its watchdog share: answering states, and failing safely."""
 
+from abc import abstractmethod
 from math import inf
 from time import monotonic, sleep, time
+from typing import Any
 
 from rclpy.client import Client
 from rclpy.executors import Executor
@@ -14,12 +16,13 @@ from gp_control.errors import GpControlError, InputError
 from gp_control_ros import topics
 from gp_control_ros.baton import Baton
 from gp_control_ros.joint_messages import CommandWriter, StateReader
-from gp_control_ros.node import ReportingNode
+from gp_control_ros.node import ERROR, Health, ReportingNode
 from gp_control_ros.topics import BATCH_RATE, Topic, is_due
 
 BRAKING = 2.0  # s for which a shutdown damps a robot that still moves
 RESTING = 0.01  # rad/s
 SHUTDOWN_RAMP = 0.2  # s in which the last torques move to the one that supports the robot
+_SHUTDOWN = "It is shutting down."
 
 
 class CommandingNode(ReportingNode):
@@ -65,7 +68,7 @@ class CommandingNode(ReportingNode):
         """However it ends, leave the driver, which keeps the last torque, one that holds still."""
         try:
             super().run(executor)
-            self.controller.stop("It is shutting down.")
+            self.controller.stop(_SHUTDOWN)
             deadline = monotonic() + BRAKING
             while self.commanding and self._moving() and monotonic() < deadline:
                 executor.spin_once(0.01)
@@ -75,13 +78,19 @@ class CommandingNode(ReportingNode):
                 self.support()
                 sleep(1 / rate)
 
+    def supporting(self, values: dict[str, Any]) -> Health:
+        """The health after a stop. Its value `fault` is the cause, or empty in a shutdown."""
+        cause = self.controller.fault
+        fault = {"fault": "" if cause == _SHUTDOWN else cause}
+        return Health(ERROR, f"Only supporting the robot. {cause}", values | fault)
+
+    @abstractmethod
     def hear(self, state: JointState) -> None:
         """Take a joint state."""
-        raise NotImplementedError
 
+    @abstractmethod
     def check_baton(self) -> None:
         """Act on a baton that the other role holds."""
-        raise NotImplementedError
 
     def refuse(self, topic: Topic, error: GpControlError) -> None:
         self.skipped += 1

@@ -21,14 +21,12 @@ from gp_control_ros import topics
 from gp_control_ros.baton import CONTROLLER, WATCHDOG
 from gp_control_ros.commanding import CommandingNode
 from gp_control_ros.conversion import to_nanoseconds, unpack_trajectory
-from gp_control_ros.node import DIAGNOSTICS_PERIOD, ERROR, OK, WARN, Health
+from gp_control_ros.node import DIAGNOSTICS_PERIOD, OK, WARN, Health
 from gp_control_ros.ros_parameters import declare
 from gp_control_ros.topics import BATCH_RATE, is_due
 
 LEARNER_GRACE = 0.25  # s without a plan that are normal after a start or a new trajectory
 WATCHDOG_GRACE = 0.5  # s
-ON_TIME = 0.99  # Share of the states whose age the delay must cover, to enable.
-SLOWED = 0.8  # Share of the rate below which it is measured anew.
 
 
 class ControllerNode(CommandingNode):
@@ -69,7 +67,7 @@ class ControllerNode(CommandingNode):
         values |= {"state": "fault" if controller.fault else state}
         values |= {"rate": timing.rate, "command delay": timing.command_delay}
         if controller.fault:
-            return Health(ERROR, f"Only supporting the robot. {controller.fault}", values)
+            return self.supporting(values)
         if not self._enabled:
             waiting = f"Sending no torque until {topics.ENABLE} is called. {self._readiness()}"
             return Health(WARN, waiting, values)
@@ -186,7 +184,7 @@ class ControllerNode(CommandingNode):
         if monotonic() - self._seen_at > self.settings.state_timeout:
             topic = self.config.driver.states_topic
             raise InputError(f"No usable joint states come on {topic}. {self.last_skipped}".strip())
-        return self._meter.timing(ON_TIME)
+        return self._meter.timing()
 
     def _fit_to_enable(self) -> Timing:
         if self.stopping:
@@ -221,13 +219,11 @@ class ControllerNode(CommandingNode):
         return text
 
     def _watch_timing(self) -> None:
-        """If most states have become slower or later, go by that, or stop."""
         controller = self.controller
         if self.commanding and not controller.fault:
-            rate, delay = controller.settings.rate, controller.settings.command_delay
+            timing = Timing(controller.settings.rate, controller.settings.command_delay)
             try:
-                now = self._meter.timing(0.5)
-                if now.rate < SLOWED * rate or now.command_delay > delay / SLOWED:
-                    controller.set_timing(now.rate, max(now.command_delay, delay))
+                if (revised := self._meter.revise(timing)) != timing:
+                    controller.set_timing(*revised)
             except InputError as error:
                 controller.stop(str(error))

@@ -13,7 +13,6 @@ from gp_control.control.timing import TimingMeter
 from gp_control.errors import InputError
 from gp_control.laws.joint import LinearisedJoint
 from gp_control_ros import topics
-from gp_control_ros.controller import ON_TIME
 from gp_control_ros.conversion import to_nanoseconds
 from gp_control_ros.joint_messages import CommandWriter, StateReader
 from gp_control_ros.node import ERROR, OK, WARN, Health, ReportingNode
@@ -83,7 +82,7 @@ class LinearisingNode(ReportingNode):
                 raise InputError(
                     f"No usable joint states come on {self.config.driver.states_topic}."
                 )
-            self._joint.check_timing(*self._meter.timing(ON_TIME))
+            self._joint.check_timing(*self._meter.timing())
         self._joint.resume()
         self._enabled, self._heard_at = True, monotonic()
         return "Enabled."

@@ -1,6 +1,7 @@
 """What all nodes share: parameters, topics of library records, diagnostics and progress."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import inf
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from gp_control.errors import GpControlError, InputError
 from gp_control_ros import topics
 from gp_control_ros.conversion import from_message, to_message
 from gp_control_ros.ros_parameters import read_settings
-from gp_control_ros.scheduling import publish_at, take_priority
+from gp_control_ros.scheduling import give_way, take_priority
 from gp_control_ros.topics import Topic
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -50,14 +51,17 @@ class BaseNode(Node):
         super().__init__(name)
         self.config, self.settings, self.simulator_settings = read_settings(self)
         self.stopping = False
-        self._sending_priority = 0
+        if self.settings.realtime_priority and not self.real_time:
+            give_way()  # Already now, so that the loop's nodes are the first to be up.
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
 
     def take_priority(self) -> None:
-        """Take the node's place on the cores: see `scheduling`."""
-        priority, real_time = self.settings.realtime_priority, self.real_time
-        if priority and take_priority(priority, real_time=real_time) and not real_time:
-            self._sending_priority = priority
+        """Run before other processes, if it is part of the loop. Call it once all is compiled."""
+        if self.real_time:
+            priority = self.settings.realtime_priority
+            taken = priority and take_priority(priority)
+            # Not only news: rclpy's first log looks at every module, which takes 25 ms.
+            self.get_logger().info(f"Up, with{'' if taken else 'out'} real-time priority.")
 
     def build_robot(self) -> Robot:
         """The nominal model, from `robot.urdf` or else from the driver's description topic."""
@@ -99,15 +103,9 @@ class BaseNode(Node):
     def sender(self, topic: Topic) -> Callable[[Any], None]:
         """A function that publishes on `topic`."""
         publish = self.create_publisher(topic.message_type, topic.name, topic.qos).publish
-
-        def send(item: Any) -> None:
-            message = item if topic.record is None else to_message(item, topic.message_type)
-            if self._sending_priority:
-                publish_at(self._sending_priority, publish, message)
-            else:
-                publish(message)
-
-        return send
+        if topic.record is None:
+            return publish
+        return lambda record: publish(to_message(record, topic.message_type))
 
     def listen(self, topic: Topic, callback: Callable[[Any], None], **options: Any) -> None:
         """Subscribe to `topic`. A message that the library refuses is logged and skipped."""
@@ -139,7 +137,7 @@ class BaseNode(Node):
         )
 
 
-class ReportingNode(BaseNode):
+class ReportingNode(BaseNode, ABC):
     """A node that publishes its health and its progress."""
 
     def __init__(self, name: str) -> None:
@@ -153,9 +151,9 @@ class ReportingNode(BaseNode):
         self.report_progress(-inf)
         super().run(executor)
 
+    @abstractmethod
     def health(self) -> Health:
         """How the node is now."""
-        raise NotImplementedError
 
     def report_health(self) -> None:
         """Publish `health`, and log it when its level or its opening words have changed."""

@@ -1,6 +1,7 @@
 """Measures the rate and the age of a driver's joint states."""
 
 from collections import deque
+from contextlib import suppress
 from math import ceil
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ MEMORY = 500  # states
 ENOUGH, ENOUGH_TIME = 20, 0.2  # states and seconds that make a measurement
 LOWEST_RATE, LONGEST_DELAY = 50.0, 0.1
 CLOCK_SLACK = 0.001  # s by which a stamp may lie in the future
+ON_TIME = 0.99  # Share of the states whose age the delay must cover.
+CHANGED = 0.8  # Ratio to the figure in force beyond which a measurement replaces it.
 
 
 class Timing(NamedTuple):
@@ -33,7 +36,7 @@ class TimingMeter:
         """Note a state. `age` is zero if the stamps' clock cannot be read."""
         self._states.append((stamp, age))
 
-    def timing(self, share: float) -> Timing:
+    def timing(self, share: float = ON_TIME) -> Timing:
         """The median rate, and the delay that `share` of the states keep.
 
         A command takes as long to return as its state took to come, and then waits for the
@@ -59,3 +62,16 @@ class TimingMeter:
             )
         delay = period * max(1, ceil(2 * age / period))
         return Timing(float(f"{1 / period:.3g}"), max(float(f"{delay:.3g}"), self._least_delay))
+
+    def revise(self, timing: Timing) -> Timing:
+        """`timing`, unless most states have become slower or later, or nearly all earlier.
+
+        So a delay that was measured on a busy machine does not stay, and a stall changes nothing.
+        """
+        usual, delay = self.timing(0.5), timing.command_delay
+        if usual.rate < CHANGED * timing.rate or CHANGED * usual.command_delay > delay:
+            return Timing(usual.rate, max(usual.command_delay, delay))
+        if usual.command_delay < CHANGED * delay:
+            with suppress(InputError):
+                return Timing(timing.rate, min(self.timing().command_delay, delay))
+        return timing
