@@ -3,7 +3,7 @@
 from rclpy.executors import Executor
 
 from gp_control.arrays import per_joint
-from gp_control.control.controller import checked_bandwidth
+from gp_control.control.limits import checked_bandwidth
 from gp_control.control.reference import check_trajectory
 from gp_control.gazebo.plant import check_settings
 from gp_control.gazebo.world import installation
