@@ -2,7 +2,8 @@
 
     ros2 launch gp_control_bringup linearisation.launch.py learner.enabled:=false
 
-Every argument with a dot in its name is a parameter of the nodes, and `config` a file of them.
+Every argument with a dot in its name is a parameter of the nodes, and `config` a file of them,
+by default config/linearisation.yaml.
 """
 
 from launch import LaunchDescription

@@ -1,10 +1,12 @@
 """The launch files under ROS 2's own launch. Skipped where that is not installed."""
 
 import json
+import re
 import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 launch_pytest = pytest.importorskip("launch_pytest")
@@ -15,6 +17,8 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource  # n
 from ros_probe import probed  # noqa: E402
 from rosbags.highlevel import AnyReader  # noqa: E402
 
+from gp_control.config import config_path  # noqa: E402
+from gp_control.cooperative.example import leader  # noqa: E402
 from gp_control.files.recording import read_recording  # noqa: E402
 from gp_control.report.recorded import recorded_run  # noqa: E402
 from gp_control_ros import topics  # noqa: E402
@@ -86,6 +90,35 @@ def test_the_exoskeleton_is_built_for_its_wearer(probe):
     recorded = recorded_run(read_recording(folder / "bags"))
     assert recorded.lap == pytest.approx(parameters["reference.lap"])
     assert not recorded.fault
+
+
+def test_linearisation_takes_its_law_and_settings_from_a_file(probe):
+    def lap_error(*arguments):
+        run = "simulator.laps:=0.2", "simulator.lockstep:=true"
+        result = ros2_launch(*run, *arguments, file="linearisation")
+        assert result.returncode == 0, result.stdout
+        return float(re.findall(r"RMS error was (\S+)\.", result.stdout)[0])
+
+    own, shipped = probe.log.parent / "own.yaml", config_path("linearisation").read_text()
+    own.write_text(shipped + "    learner:\n      enabled: false\n")
+    assert lap_error() < lap_error(f"config:={own}") / 2
+    result = ros2_launch("config:=arm", file="linearisation")
+    assert result.returncode != 0 and result.stdout.count("needs control_law") == 1
+
+
+def test_the_fleet_follows_its_leader_and_a_graph_in_two_parts_is_refused(probe):
+    record = probe.log.parent / "fleet.npz"
+    run = "simulator.laps:=0.1", "simulator.lockstep:=true", f"simulator.record:={record}"
+    result = ros2_launch(*run, file="fleet")
+    assert result.returncode == 0
+    assert result.stdout.count("finished cleanly") == 6, result.stdout
+    with np.load(record) as saved:
+        errors = saved["states"] - [[leader(time).state] for time in saved["times"]]
+    assert errors.shape == (252, 4, 2) and abs(errors).max() < 0.05
+
+    result = ros2_launch("fleet.links:=[0-1, 2-3]", file="fleet")
+    assert result.returncode != 0
+    assert result.stdout.count("not connected") == result.stdout.count("process started") == 1
 
 
 def test_a_robot_starts_only_once_gravity_is_stated_and_then_sends_nothing(probe):

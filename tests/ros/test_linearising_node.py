@@ -13,15 +13,12 @@ from gp_control.laws.example import CIRCLE, plant
 from gp_control.laws.joint import LinearisedJoint
 from gp_control.laws.simulation import simulate
 from gp_control_ros import topics
-from gp_control_ros.linearisation_graph import EXAMPLE, linearisation
+from gp_control_ros.linearisation_graph import linearisation
 from gp_control_ros.node import ERROR, WARN
 
 
 def library_error(*overrides):
-    ours = [
-        f"{name}={text}" for name, text in EXAMPLE.items() if re.match(r"(control|lin\w+)\.", name)
-    ]
-    joint = LinearisedJoint(Config.load("arm", [*ours, *overrides]))
+    joint = LinearisedJoint(Config.load("linearisation", overrides))
     joint.resume()
     run = simulate(plant, joint.step, [0.0, 2.0], 1571 / 500, 500.0)
     return np.sqrt(np.mean(run.errors(CIRCLE)[:-1, 0] ** 2))

@@ -40,6 +40,17 @@ def test_spellings_of_one_value_agree(load, body, encoding):
     assert load(HEAD + body, encoding) == Config.from_flat({"control.bandwidth": 20.0})
 
 
+def test_a_file_chooses_the_control_law_and_no_arm_ignores_it(load):
+    config = load(HEAD + "    control_law: feedback_linearisation\n")
+    assert config.law.linearises and not Config().law.linearises
+    assert Config.from_flat(config.flat()) == config
+    with pytest.raises(GpControlError, match="set it to computed_torque"):
+        config.build_robot()
+    for text, advice in (("control_law: pid", "computed_torque"), ("control_lw: x", "control_law")):
+        with pytest.raises(GpControlError, match=advice):
+            load(f"{HEAD}    {text}\n")
+
+
 def test_names_stay_text_and_the_urdf_is_beside_the_file(load, tmp_path):
     robot = load(HEAD + "    robot: {urdf: a.urdf, joints: [1, no, 1.10], hand: on}\n").robot
     assert (robot.joints, robot.hand) == (("1", "no", "1.10"), "on")

@@ -21,7 +21,7 @@ from gp_control.cooperative.settings import FleetSettings
 from gp_control.errors import FileError, InputError, UnknownNameError
 from gp_control.gazebo.description import with_flywheels
 from gp_control.gazebo.settings import GazeboSettings
-from gp_control.laws.settings import LinearisationSettings
+from gp_control.laws.settings import LawSettings, LinearisationSettings
 from gp_control.parameters import KINDS, Group, Names, Numbers, PerJoint, parameter
 from gp_control.simulation.settings import PlantSettings, ReferenceSettings
 from gp_control.storage.settings import StorageSettings
@@ -55,22 +55,20 @@ class Config:
     reference: ReferenceSettings = field(default_factory=ReferenceSettings)
     gazebo: GazeboSettings = field(default_factory=GazeboSettings)
     fleet: FleetSettings = field(default_factory=FleetSettings)
+    law: LawSettings = field(default_factory=LawSettings)
     linearisation: LinearisationSettings = field(default_factory=LinearisationSettings)
 
     @classmethod
     def groups(cls) -> dict[str, type[Group]]:
-        """Each group's class, by its prefix."""
+        """Each group's class, by its name here. That is its prefix, if it has one."""
         return get_type_hints(cls)
 
     @classmethod
     def from_flat(cls, values: Mapping[str, Any]) -> "Config":
         """Build from values by dotted name. The others keep their defaults."""
-        grouped: dict[str, dict[str, Any]] = {prefix: {} for prefix in cls.groups()}
-        for name, value in values.items():
+        for name in values:
             _kind(name)
-            prefix, _, key = name.partition(".")
-            grouped[prefix][key] = value
-        groups: dict[str, Any] = {p: group(**grouped[p]) for p, group in cls.groups().items()}
+        groups: dict[str, Any] = {key: group.of(values) for key, group in cls.groups().items()}
         return cls(**groups)
 
     @classmethod
@@ -94,6 +92,11 @@ class Config:
     def build_robot(self, description: str | None = None) -> Robot:
         """The nominal model, from `robot.urdf` or from a URDF's text. Checks per-joint lengths."""
         settings, origin = self.robot, "The robot description"
+        if self.law.linearises:
+            raise InputError(
+                "control_law is feedback_linearisation, which only linearisation.launch.py and a "
+                "controller node on its own can run. For an arm, set it to computed_torque."
+            )
         if description is None:
             if not (origin := settings.urdf):
                 raise InputError("robot.urdf is not set. Give the path of a URDF or xacro file.")
@@ -146,7 +149,8 @@ def _kind(name: str) -> Any:
     prefix = name.split(".")[0]
     if related := [known for known in _DECLARED if prefix in known.split(".")]:
         raise UnknownNameError("parameter", name, related)
-    raise UnknownNameError("parameter group", prefix, Config.groups())
+    groups = dict.fromkeys(known.split(".")[0] for known in _DECLARED)
+    raise UnknownNameError("parameter group", prefix, groups)
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """Declare a parameter once; validation, ROS parameters and the reference page follow from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
 from math import inf
-from typing import Any, get_type_hints
+from typing import Any, Self, get_type_hints
 
 import numpy as np
 
@@ -52,11 +52,17 @@ class Group:
             object.__setattr__(self, declaration.name, value)
 
     @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """From those of `values`, by dotted name, that are this group's."""
+        return cls(**{d.name: values[name] for name, _, d in cls.declarations() if name in values})
+
+    @classmethod
     def declarations(cls) -> Iterator[tuple[str, Any, Field]]:
         """Yield each parameter's dotted name, type and declaration."""
         kinds = get_type_hints(cls)
         for declaration in fields(cls):
-            yield f"{cls.prefix}.{declaration.name}", kinds[declaration.name], declaration
+            name = f"{cls.prefix}.{declaration.name}".removeprefix(".")
+            yield name, kinds[declaration.name], declaration
 
 
 def _checked(name: str, kind: Any, declaration: Field, value: Any) -> Any:

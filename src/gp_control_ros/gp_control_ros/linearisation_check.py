@@ -2,6 +2,7 @@
 
 from rclpy.executors import Executor
 
+from gp_control.errors import InputError
 from gp_control.laws.joint import LinearisedJoint
 from gp_control_ros.node import BaseNode
 
@@ -11,6 +12,8 @@ class LinearisationCheckNode(BaseNode):
 
     def __init__(self) -> None:
         super().__init__("linearisation_check")
+        if not self.config.law.linearises:
+            raise InputError("This launch needs control_law: feedback_linearisation in its config.")
         LinearisedJoint(self.config)
 
     def run(self, executor: Executor) -> None:

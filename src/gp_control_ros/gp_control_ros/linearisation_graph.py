@@ -5,12 +5,7 @@ from collections.abc import Mapping
 from gp_control_ros.graph import SIMULATOR_AS_DRIVER, Graph, Process, ros_arguments
 
 EXAMPLE = {
-    "control_law": "feedback_linearisation",
-    "control.rate": "500.0",
-    "linearisation.command_limit": "5.0",
-    "linearisation.input_gain": "20.0",
-    "linearisation.gain_std": "5.0",
-    "linearisation.amplitude": "2.0",
+    "config": "linearisation",
     # The plant waits for each command, so silence is no danger here.
     "driver.measure": "nothing",
     "nodes.watchdog": "false",

@@ -9,7 +9,6 @@ from rclpy.node import Node
 from gp_control.config import Config
 from gp_control.errors import GpControlError, UnknownNameError
 from gp_control.parameters import KINDS, Group
-from gp_control_ros.control_law import DEFAULT_LAW, LAWS
 from gp_control_ros.settings import NodeSettings, SimulatorSettings
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service")
@@ -33,7 +32,6 @@ def read_settings(node: Node) -> Settings:
         if name not in _ROS_OWN
     }
     source = str(given.pop("config", ""))
-    _declare(node, "control_law", str(given.pop("control_law", DEFAULT_LAW)), " or ".join(LAWS))
     _check_names(given)
     ours: list[Any] = [
         group(
@@ -44,6 +42,7 @@ def read_settings(node: Node) -> Settings:
     config = (Config.load(source) if source else Config()).updated(given)
     about = "Parameter file, or the name of a shipped one, under all other parameters."
     _declare(node, "config", source, about)
+    declare(node, [config.law])
     return Settings(config, *ours)
 
 

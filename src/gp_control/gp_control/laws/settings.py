@@ -1,4 +1,4 @@
-"""The parameters of the controller node's feedback linearisation."""
+"""The choice of the control law, and the parameters of feedback linearisation."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,24 @@ from gp_control.parameters import Group, Numbers, parameter
 
 
 @dataclass(frozen=True)
+class LawSettings(Group):
+    """Which [control law](control-laws.md) the `controller` node runs. Its name has no prefix."""
+
+    control_law: str = parameter(
+        "computed_torque",
+        "For an arm with a URDF, or for the one joint that `linearisation` describes.",
+        choices=("computed_torque", "feedback_linearisation"),
+    )
+
+    @property
+    def linearises(self) -> bool:
+        """Whether it is feedback linearisation."""
+        return self.control_law == "feedback_linearisation"
+
+
+@dataclass(frozen=True)
 class LinearisationSettings(Group):
-    """A plant ẍ = f + g·u, for [`control_law:=feedback_linearisation`](control-laws.md) only."""
+    """A plant ẍ = f + g·u, for [feedback linearisation](control-laws.md) only."""
 
     prefix = "linearisation"
 
