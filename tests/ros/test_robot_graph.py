@@ -317,7 +317,6 @@ def test_the_record_survives_a_kill_of_the_recorder(left):
             step = deserialize_message(database.execute(query).fetchall()[0][0], ControlStep)
             return to_nanoseconds(step.header.stamp) / 1e9
 
-        # Not a count: the first steps of a restarted controller may come before its discovery.
         left.probe.until(lambda: recorded_until() >= left.heard.ticks[-1].times[-1] - 0.02)
         left.probe.kill("recorder")
         recorded_until()  # Rolls back a commit that the kill has cut short.
@@ -333,8 +332,9 @@ def test_the_record_survives_a_kill_of_the_recorder(left):
 
     free = (t for t in left.heard.ticks[::-1] if not (t.fault or t.limited.any()))
     steps = {round(to_nanoseconds(s.header.stamp) / 1e6): s for s in messages["/recorded/control"]}
-    planned = (t for t in free if t.source == Source.PLAN and t.model_id != 7)
-    ticks = next(t for t in planned if round(1000 * t.times[-1]) in steps)
+    sent = np.concatenate([ticks.times for ticks in left.heard.ticks])
+    assert {round(1000 * time) for time in sent[sent < sent[-1] - 0.02]} <= steps.keys()
+    ticks = next(t for t in free if t.source == Source.PLAN and t.model_id != 7)
     step = steps[round(1000 * ticks.times[-1])]
     error = ticks.positions[-1] - step.reference_position
     speed = ticks.velocities[-1] - step.reference_velocity

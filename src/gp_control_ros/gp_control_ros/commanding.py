@@ -54,7 +54,7 @@ class CommandingNode(ReportingNode):
         self._same_clock = driver.measure == "rate_and_delay"
 
         self._send_command = self.sender(topics.COMMANDS._replace(name=driver.commands_topic))
-        self.send_ticks = self.sender(topics.TICKS)
+        self.send_ticks = self.sender(topics.KEPT_TICKS)
         self.listen(topics.JOINT_STATES._replace(name=driver.states_topic), self.hear, **options)
         self._stop_driver: Client | None = None
         if driver.stop_service:

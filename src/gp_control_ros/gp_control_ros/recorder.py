@@ -19,6 +19,7 @@ from std_msgs.msg import String
 from gp_control.control.signals import Reference, Ticks
 from gp_control.control.torque_parts import torque_parts
 from gp_control.errors import FileError
+from gp_control.files.recording import STEP_FIELDS
 from gp_control_ros import topics
 from gp_control_ros.commanding import BRAKING
 from gp_control_ros.conversion import doubles, to_message, to_stamp
@@ -26,7 +27,6 @@ from gp_control_ros.node import OK, Health, ReportingNode
 
 COMMIT_PERIOD = 0.25  # s
 QUIET = 0.3  # s without steps, after which the controller has shut down too
-PARTS = ("reference_position", "reference_velocity", "nominal", "feedback", "learned")
 _MSG_NAMES = {"double": "float64", "boolean": "bool"}
 
 
@@ -50,7 +50,7 @@ class RecorderNode(ReportingNode):
         self._write("parameters", String(data=parameters))
         self._write("robot_description", String(data=self._robot.description))
         self.listen(topics.REFERENCE, self._on_reference)
-        self.listen(topics.TICKS, self._on_ticks)
+        self.listen(topics.KEPT_TICKS, self._on_ticks)
         for topic in topics.CERTIFICATE, topics.DIAGNOSTICS, topics.LOG, topics.PARAMETER_EVENTS:
             write = partial(self._write_bytes, topic.name.split("/")[-1], topic.message_type)
             self.listen(topic, write, raw=True)
@@ -87,7 +87,7 @@ class RecorderNode(ReportingNode):
             state.velocity = doubles(
                 ticks.velocities[row][: len(state.name) * ticks.velocity_measured]
             )
-            for name, values in zip(PARTS, parts[row], strict=True):
+            for name, values in zip(STEP_FIELDS["control"], parts[row], strict=True):
                 setattr(step, name, doubles(values))
             at = now - round(1e9 * min(ticks.times[-1] - time, 1 / topics.BATCH_RATE))
             self._write("joint_states", state, at)

@@ -35,6 +35,7 @@ class Topic(NamedTuple):
 
 _NEWEST = QoSProfile(depth=1)
 _EVERY = QoSProfile(depth=500)
+_KEPT = QoSProfile(depth=500, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 JOINT_STATES = Topic(
@@ -45,6 +46,8 @@ DESCRIPTION = Topic("robot_description", String, _LATCHED)
 TRAJECTORY = Topic("controller/joint_trajectory", JointTrajectory, _NEWEST)
 REFERENCE = Topic("controller/reference", msg.Reference, _LATCHED, signals.Reference)
 TICKS = Topic("controller/ticks", msg.Ticks, _EVERY, signals.Ticks)
+KEPT_TICKS = TICKS._replace(qos=_KEPT)
+"""As they are sent: the last 5 s are kept for a recorder that is up, or is found, too late."""
 COMPENSATION = Topic("gp_learner/compensation", msg.Compensation, _NEWEST, signals.Compensation)
 MODEL_ERROR = Topic("gp_learner/model_error", msg.ModelError, _EVERY, signals.ModelError)
 MEMORY = Topic("gp_learner/memory", msg.MemoryUse, _EVERY)
