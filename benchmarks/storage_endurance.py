@@ -1,21 +1,44 @@
-"""Hours on the exoskeleton, on a new path every 30 s, with a named model and a budget."""
+"""Hours on the exoskeleton, on a new path every 30 s, with a named model and a budget.
+
+Times are processor times for a control step: of the loop with its plant, of storage, and of a fixed
+piece of work that shows how fast the machine is just then. A certificate is asked for every second.
+"""
 
 import argparse
 import os
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import process_time
+from timeit import timeit
 
+import numpy as np
 from storage_rig import Rig, rms
 
 from gp_control.config import Config
 from gp_control.storage.leaf_store import LeafStore
 
-STRETCH = 30.0
+STRETCH, LAP = 30, 6
+COLUMNS = "hours leaves kept resident MB loop_µs storage_µs fixed_µs error_µrad valid_% late"
 
 
 def resident_megabytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
+def fixed_work(robot, calls=200):
+    state = np.ones((3, len(robot.joints)))
+    return timeit(lambda: robot.inverse_dynamics(*state), timer=process_time, number=calls) / calls
+
+
+def one_path(rig, seed):
+    """The last lap's error, the share of valid certificates, and the time of `fixed_work`."""
+    rig.change_path(seed)
+    errors, valid = [], []
+    for _ in range(STRETCH):
+        errors.append(rig.run(1))
+        valid.append(rig.controller.certify().valid)
+    return rms(errors[-LAP:]), np.mean(valid), fixed_work(rig.learner.robot)
 
 
 def main():
@@ -24,25 +47,23 @@ def main():
     parser.add_argument("--rows", type=int, default=32)
     arguments = parser.parse_args()
     config = Config.load("exoskeleton", ["storage.budget=4000", "storage.model=wearer"])
-    seconds, seeds = 3600 * arguments.hours / arguments.rows, count(1)
-    print("hours  kept  leaves  most in memory  process MB  loop µs  storage µs  error µrad  late")
+    paths, seeds = round(3600 * arguments.hours / arguments.rows / STRETCH), count(1)
+    print(*(f"{name:>10}" for name in COLUMNS.split()))
     with TemporaryDirectory() as folder, LeafStore(Path(folder, "leaves")) as store:
         rig = Rig(config, store)
         for _ in range(arguments.rows):
-            errors, late = [], rig.residency.late
+            late = rig.residency.late
             rig.step_seconds = rig.residency_seconds = rig.most_samples = 0
-            for _ in range(round(seconds / STRETCH)):
-                rig.change_path(next(seeds))
-                errors.append(rms(rig.run(STRETCH)[-150:]))
-            model, per_step = rig.learner.model, 1e6 / (seconds * config.control.rate)
-            print(
-                f"{rig.plant.time / 3600:5.2f} {len(model):6} {len(model.leaves):6} "
-                f"{rig.most_samples:12} {resident_megabytes():12.0f} "
-                f"{rig.step_seconds * per_step:9.1f} {rig.residency_seconds * per_step:9.1f} "
-                f"{1e6 * rms(errors):11.1f} {rig.residency.late - late:7}",
-                rig.controller.fault,
-                flush=True,
+            errors, valid, fixed = np.transpose([one_path(rig, next(seeds)) for _ in range(paths)])
+            model, per_step = rig.learner.model, 1e6 / (paths * STRETCH * config.control.rate)
+            row = (
+                *(rig.plant.time / 3600, len(model.leaves), len(model), rig.most_samples),
+                resident_megabytes(),
+                *(rig.step_seconds * per_step, rig.residency_seconds * per_step),
+                *(1e6 * fixed.mean(), 1e6 * rms(errors), 100 * valid.mean()),
+                rig.residency.late - late,
             )
+            print(*(f"{round(value, 2):10g}" for value in row), rig.controller.fault, flush=True)
         print(f"{rig.up.bytes / rig.plant.time / 1e3:.0f} kB/s sent, {rig.residency.lost} lost")
         print(*store.models(), sep="\n")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from math import inf
-from time import thread_time
+from time import process_time
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Rig:
         self.residency = Residency(config.storage, config.monitor.horizon, self.learner)
         self.up, self.down = Wire(delay, bandwidth), Wire(delay, bandwidth)
         self.most_samples = 0
-        self.step_seconds = self.residency_seconds = 0.0  # of this thread on a core
+        self.step_seconds = self.residency_seconds = 0.0  # on a core
 
     def change_path(self, seed):
         """A sum of sines with phases, size and centre of its own. Returns the trajectory."""
@@ -42,19 +42,19 @@ class Rig:
         for _ in range(round(seconds * rate)):
             times.append(plant.time)
             positions.append(plant.position.copy())
-            start = thread_time()
+            start = process_time()
             for _ in range(round(plant.rate / rate)):
                 plant.step(step(plant.time, *plant.measure()))
-            self.step_seconds += thread_time() - start
+            self.step_seconds += process_time() - start
             self._offload(plant.time)
         return np.array(positions) - self.reference.sample(np.array(times))[0]
 
     def _offload(self, now):
         for _, reply in self.down.arrived(now):
             self.residency.receive(reply)
-        start = thread_time()
+        start = process_time()
         request = self.residency.step(now)
-        self.residency_seconds += thread_time() - start
+        self.residency_seconds += process_time() - start
         self.most_samples = max(self.most_samples, self.learner.model.resident_samples)
         if request:
             self.up.send(now, request, request.put)

@@ -17,6 +17,10 @@ HEARTBEAT = 5.0
 the store that the run is alive."""
 PATIENCE = 1.0
 """Seconds between attempts that are not urgent."""
+SMALLEST_BATCH, LARGEST_BATCH = 8, 32
+"""Leaves that a request may move each way. They bound the message and the work of a step."""
+LEAST_LEAF_TIME = 0.01
+"""Seconds that a leaf is taken to cost on any link, so that a nearby store gets small batches."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Link:
         self.sequence = 0
         self.inbox: deque[Reply] = deque()
         self._stamp = inf
-        self._round_trips: deque[float] = deque(maxlen=16)
+        self._round_trips: deque[float] = deque(maxlen=64)
         self._unanswered: dict[int, Sent] = {}
         self._last_sent = -inf
         self._waiting_since = inf
@@ -70,6 +74,12 @@ class Link:
     def lead(self, load: int) -> float:
         """Seconds to fetch `load` leaves: wait for a request under way, lose one, then succeed."""
         return min(2 * self.round_trip(load) + self.timeout(load), MAX_LEAD)
+
+    @property
+    def batch(self) -> int:
+        """How many leaves a request may move each way: as many as the link holds in flight."""
+        in_flight = min(self._round_trips, default=0.0) / max(self.leaf_time, LEAST_LEAF_TIME)
+        return min(max(int(in_flight), SMALLEST_BATCH), LARGEST_BATCH)
 
     @property
     def ready(self) -> bool:

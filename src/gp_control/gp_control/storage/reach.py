@@ -9,11 +9,11 @@ from gp_control.errors import InputError
 from gp_control.storage.protocols import Learner
 from gp_control.storage.settings import StorageSettings
 
-GROWTH = 0.7
-"""Share of the budget that the reachable leaves may take while leaves still split."""
-CALM = 10.0
-"""Seconds for which they must have kept to that. A split cannot be undone, and it makes the
-busiest part of a lap busier too."""
+GROWTH = {0.4: 10.0, 0.8: 600.0}
+"""Leaves split while the reachable ones have kept under one of these shares of the budget for its
+seconds. A split cannot be undone, and burdens every path through its leaf. Were a quiet path
+enough, the tree would creep on until busy ones no longer fit. So for long after a busy stretch
+only a region that is still coarse may split."""
 
 
 class Reach:
@@ -26,7 +26,7 @@ class Reach:
     def __init__(self, settings: StorageSettings, learner: Learner) -> None:
         self._learner, self._model, self._margin = learner, learner.model, settings.margin
         self._last_wanted: dict[int, float] = {}
-        self._last_full = -inf
+        self._last_above = dict.fromkeys(GROWTH, -inf)
         self.capacity, model = maxsize, self._model
         if fitting := [budget // leaf for _, budget, leaf in _budgets(settings, learner)]:
             self.capacity = max(1, min(fitting))
@@ -49,10 +49,11 @@ class Reach:
 
     def limit_growth(self, now: float, wanted: list[int]) -> None:
         """Let leaves split only while the budget, and so the link, can keep up with more."""
-        if self._model.leaf_limit is not None:
-            if len(wanted) >= GROWTH * self.capacity:
-                self._last_full = now
-            self._model.leaf_limit = self.capacity if now >= self._last_full + CALM else 0
+        if self._model.leaf_limit is None:
+            return
+        self._last_above |= {share: now for share in GROWTH if len(wanted) >= share * self.capacity}
+        calm = any(now - last >= GROWTH[share] for share, last in self._last_above.items())
+        self._model.leaf_limit = self.capacity if calm else 0
 
     def spare(self, now: float, wanted: list[int]) -> list[int]:
         """The resident leaves that may go.

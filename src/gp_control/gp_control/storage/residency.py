@@ -6,7 +6,7 @@ from dataclasses import replace
 from sys import maxsize
 
 from gp_control.errors import FileError, GpControlError
-from gp_control.storage.link import PATIENCE, Link, Sent
+from gp_control.storage.link import LARGEST_BATCH, PATIENCE, Link, Sent
 from gp_control.storage.messages import LeafRecord, Reply, Request
 from gp_control.storage.model_file import decode_leaf, encode, encode_leaf
 from gp_control.storage.naming import Naming
@@ -14,8 +14,6 @@ from gp_control.storage.protocols import Learner
 from gp_control.storage.reach import Reach, check_budget
 from gp_control.storage.settings import StorageSettings
 
-BATCH = 8
-"""Leaves that a request moves each way. It bounds the message and the work of a step."""
 OUTLINE_RATE = 100_000
 """Bytes a second for outlines. They grow with the tree, so a large model is saved less often."""
 LOADING = "A stored model is asked for, or waits for a pose in which its load can be weighed."
@@ -92,16 +90,19 @@ class Residency:
         wanted = self._reach.wanted(self.horizon + self.settings.margin + link.lead(self._behind))
         self._reach.limit_growth(link.now, wanted)
         wanted = [*wanted, *self.pinned.difference(wanted)][: self._reach.capacity]
-        unsaved = self._evict(self._reach.spare(link.now, wanted))
+        self._spare = self._reach.spare(link.now, wanted)
+        self._evict_spare()
         missing = [leaf for leaf in wanted if leaf in self._away]
-        self._behind = min(len(missing), BATCH)
-        self._count_late(missing)
+        self._behind = min(len(missing), link.batch)
+        self._count_late(possible=bool(missing) or len(wanted) == self._reach.capacity)
         if not link.ready:
             return None
 
+        put, checkpoint = self._to_put() if link.now >= self._next_put else ([], False)
+        # The reply frees the places of the spare leaves that it acknowledges.
+        room = self._room() + len(set(put).intersection(self._spare))
         urgent_first = sorted(missing, key=lambda leaf: leaf not in self._overdue)
-        fetch = urgent_first[: min(BATCH, self._room())]
-        put, checkpoint = self._to_put(unsaved) if link.now >= self._next_put else ([], False)
+        fetch = urgent_first[: min(link.batch, room)]
         if put or fetch or checkpoint or link.idle or (self.naming.wanted and link.answering):
             return self._request(put, fetch, checkpoint=checkpoint)
         return None
@@ -122,7 +123,7 @@ class Residency:
         self._catch_up()
         capacity, self._reach.capacity = self._reach.capacity, maxsize
         try:
-            while fetch := list(self._away)[:BATCH]:
+            while fetch := list(self._away)[:LARGEST_BATCH]:
                 self.receive(reply := exchange(self._request([], fetch, checkpoint=False)))
                 self._catch_up()
                 if fetch[0] in self._away:
@@ -147,6 +148,7 @@ class Residency:
         self._stored: dict[int, int] = {}  # The same for resident leaves.
         self._fresh: set[int] = set()  # Leaves stored since the last checkpoint.
         self._copied: set[int] = set()  # Leaves not evicted, of which the store may have a copy.
+        self._spare: list[int] = []  # Resident leaves that were out of reach at the last step.
         self._overdue = set()
 
     def _catch_up(self) -> None:
@@ -161,6 +163,8 @@ class Residency:
         for sent, reply in self._link.answers():
             if reply.place:
                 self._take_written(sent, reply.place)
+            if len(sent.fetch) > self._room():
+                self._evict_spare()
             self._take_fetched(sent, reply)
             self.naming.take(sent.request, reply)
 
@@ -172,26 +176,27 @@ class Residency:
             leaf for leaf in leaves if self._stored.get(leaf) != self._model.leaf(leaf).revision
         ]
 
-    def _evict(self, spare: list[int]) -> list[int]:
-        """Evict those that are safe in the store, and return the others."""
-        unsaved = self._changed(spare)
+    def _evict_spare(self) -> None:
+        """Evict those that are safe in the store. The others stay spare."""
+        resident = set(self._model.resident_ids())  # One may have split.
+        spare = [leaf for leaf in self._spare if leaf in resident]
+        self._spare = self._changed(spare)
         if self._link.answering:
-            for leaf in set(spare).difference(unsaved):
+            for leaf in set(spare).difference(self._spare):
                 self._model.evict(leaf)
                 self._away[leaf] = self._stored.pop(leaf)
                 self._copied.discard(leaf)
-        return unsaved
 
-    def _to_put(self, unsaved: list[int]) -> tuple[list[int], bool]:
+    def _to_put(self) -> tuple[list[int], bool]:
         """The leaves to send, and whether they complete a checkpoint."""
-        naming = self.naming
+        naming, batch = self.naming, self._link.batch
         learned = self._learner.samples_seen != self._saved_samples
         due = naming.saving or (learned and self._link.now >= self._next_checkpoint)
         if not (naming.name and due) or naming.reloading:
-            return unsaved[:BATCH], False
+            return self._spare[:batch], False
         changed = self._changed(self._model.resident_ids())
         unsent = [leaf for leaf in changed if leaf not in self._fresh]
-        return (unsent[:BATCH], False) if len(unsent) > BATCH else (changed, True)
+        return (unsent[:batch], False) if len(unsent) > batch else (changed, True)
 
     def _take_written(self, sent: Sent, place: int) -> None:
         if self._place not in (0, place):  # The store has lost the model, or given it to another.
@@ -228,9 +233,8 @@ class Residency:
             del self._away[leaf]
             self._copied.add(leaf)
 
-    def _count_late(self, missing: list[int]) -> None:
-        suspect = missing or (self._away and self._reach.capacity < maxsize)
-        boxes = self._learner.reachable(self.horizon) if suspect else None
+    def _count_late(self, *, possible: bool) -> None:
+        boxes = self._learner.reachable(self.horizon) if possible else None
         needed = () if boxes is None else self._model.leaves_within(*boxes)
         overdue = {int(leaf) for leaf in needed if leaf in self._away}
         self.late += len(overdue - self._overdue)

@@ -33,6 +33,7 @@ from gp_control.regression.compiled.tree import find_leaves
 from gp_control.regression.compiled.trend import observe
 
 NEARBY = 0.2  # lengthscales
+TURNOVER = 10  # Times sooner that a sample goes stale in a leaf that needs to split and may not.
 
 
 @inlined
@@ -87,12 +88,12 @@ def _is_redundant(model: Record, leaf: Record, novelty: float, point: Pointer) -
 
 
 @compiled
-def _stale_twin(model: Record, leaf: Record) -> int:
-    """The oldest sample past the model's memory among those that speak most for the new one."""
+def _stale_twin(model: Record, leaf: Record, age: int) -> int:
+    """The oldest sample of more than this age among those that speak most for the new one."""
     weights, largest = model.by_slot, 0.0
     for slot in range(model.capacity):
         largest = max(largest, weights[slot])
-    twin, oldest = NONE, model.seen - model.memory
+    twin, oldest = NONE, model.seen - age
     for slot in range(model.capacity):
         if weights[slot] > 0.5 * largest and leaf.serial[slot] < oldest:
             twin, oldest = slot, leaf.serial[slot]
@@ -149,7 +150,7 @@ def _keep(model: Record, index: int) -> None:
         update_trend(model, leaf, node.size)
         insert(model, node, NONE, OWNED)
     elif _is_redundant(model, leaf, novelty, model.point):
-        replaced = _stale_twin(model, leaf)
+        replaced = _stale_twin(model, leaf, model.memory)
     elif farthest != NONE:
         update_trend(model, leaf, node.size)
         replaced = farthest
@@ -165,6 +166,9 @@ def _keep(model: Record, index: int) -> None:
             replaced = _farthest(model, node)
         if replaced == NONE and its_novelty < novelty:
             replaced = least
+        elif not spare and not splits:
+            # A leaf that may not grow would otherwise keep its rarest samples for ever.
+            replaced = _stale_twin(model, leaf, model.memory // TURNOVER)
     if replaced != NONE:
         insert(model, node, replaced, OWNED)
 
@@ -201,7 +205,7 @@ def _lend(model: Record, index: int, tolerated: float, leaf_limit: int) -> None:
     elif welcome and novelty >= model.redundancy:
         insert(model, node, replaced, distance)
     elif full:
-        twin = _stale_twin(model, leaf)
+        twin = _stale_twin(model, leaf, model.memory)
         if twin != NONE and leaf.distance[twin] != OWNED:
             insert(model, node, twin, leaf.distance[twin])
 
