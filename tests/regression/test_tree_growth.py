@@ -199,6 +199,15 @@ def test_at_the_leaf_limit_the_most_informative_samples_stay():
     assert_allclose(model.predict_mean(grid[:, None])[:, 0], np.sin(grid), atol=0.05)
 
 
+def test_a_leaf_that_may_not_split_still_follows_a_function_that_changes():
+    model, rng = LoGGP(rbf([1.0, 1.0]), 0.05, leaf_size=30, memory=1000), np.random.default_rng(0)
+    model.leaf_limit = 1
+    model.add(rng.uniform(0, 12, (2000, 2)), np.zeros(2000))
+    z = rng.uniform(4, 8, (500, 2))
+    model.add(z, np.ones(500))
+    assert model.predict_mean(z).mean() > 0.6
+
+
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(
     st.lists(

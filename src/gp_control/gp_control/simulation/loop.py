@@ -17,11 +17,13 @@ from gp_control.control.episodes import judge_episodes
 from gp_control.control.signals import Certificate
 from gp_control.errors import InputError
 from gp_control.gazebo.plant import GazeboPlant
+from gp_control.simulation.lead_in import LeadIn
 from gp_control.simulation.plant import Plant
 from gp_control.simulation.references import build_reference
 from gp_control.simulation.run import MemoryUse, Run
 from gp_control.storage.leaf_store import LeafStore
 from gp_control.storage.residency import Residency
+from gp_control.storage.settings import StorageSettings
 
 if TYPE_CHECKING:
     from gp_control.control.learning_controller import LearningController
@@ -38,9 +40,10 @@ class Scenario:
 
     Attributes:
         run: Filled as `drive` goes on.
+        lead_in: To be driven first, if the plant starts `at_rest` and not on the reference.
     """
 
-    def __init__(self, config: Config, laps: float) -> None:
+    def __init__(self, config: Config, laps: float, *, at_rest: bool = False) -> None:
         rate, lap = config.control.rate, config.reference.lap
         if not 1 <= laps * lap * rate <= MAX_TICKS:
             raise InputError(
@@ -49,7 +52,9 @@ class Scenario:
             )
         self.config, self.robot = config, config.build_robot()
         self.reference = build_reference(self.robot, config.reference)
-        setup = self.robot, config.plant, self.reference, rate
+        self.lead_in = LeadIn(self.robot, self.reference) if at_rest else None
+        start = self.lead_in.hold if self.lead_in else self.reference
+        setup = self.robot, config.plant, start, rate
         self.plant = GazeboPlant(*setup, config.gazebo) if config.gazebo.enabled else Plant(*setup)
         times = np.arange(round(laps * lap * rate)) / rate
         targets = self.reference.sample(times)[0].copy()
@@ -106,11 +111,12 @@ def simulate(
 ) -> Run:
     """Learn, certify at `monitor.rate`, and offload leaves, while following the reference.
 
-    `model` is a model file to start from, and `save_model` one to write at the end.
+    `model` is a model file to start from, and `save_model` one to write at the end. With a saved
+    model, a `LeadIn` comes before the first lap.
     """
     if model and config.storage.model:
         raise InputError("Start from a model file or from storage.model, not from both.")
-    scenario = Scenario(config, laps)
+    scenario = Scenario(config, laps, at_rest=bool(model) or _is_stored(config.storage))
     controller = scenario.learning_controller()
     if model:
         controller.load(model)
@@ -118,6 +124,9 @@ def simulate(
     certify_every = max(1, round(run.rate / config.monitor.rate))
     show_every = round(run.rate * PROGRESS_PERIOD)
     with _offloading(config, controller, save_model) as offload:
+        for tick in scenario.lead_in.drive(scenario.plant, controller) if scenario.lead_in else ():
+            if tick % certify_every == 0:
+                offload(tick / run.rate)
         for tick in scenario.drive(controller.step):
             if tick % certify_every == 0 or controller.withdrawals:
                 now = float(run.times[tick])
@@ -143,6 +152,13 @@ def record_certificates(controller: "LearningController", run: Run, now: float) 
     model, learner = controller.model, controller.learner
     sizes = learner.samples_seen, len(model), model.resident_samples, model.resident_bytes
     run.memory.append(MemoryUse(now, *sizes, learner.data_ratio))
+
+
+def _is_stored(settings: StorageSettings) -> bool:
+    if not settings.model:
+        return False
+    with LeafStore(settings.database_path) as store:
+        return (settings.robot, settings.model) in [(m.robot, m.model) for m in store.models()]
 
 
 @contextmanager
