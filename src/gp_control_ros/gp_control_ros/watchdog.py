@@ -9,7 +9,7 @@ from gp_control.errors import InputError
 from gp_control_ros.baton import WATCHDOG
 from gp_control_ros.commanding import CommandingNode
 from gp_control_ros.conversion import to_nanoseconds
-from gp_control_ros.node import ERROR, OK, Health
+from gp_control_ros.node import OK, Health
 
 POLL_PERIOD = 0.004
 
@@ -25,7 +25,7 @@ class WatchdogNode(CommandingNode):
 
     def health(self) -> Health:
         if self.commanding:
-            return Health(ERROR, f"Only supporting the robot. {self.controller.fault}", {})
+            return self.supporting({})
         return Health(OK, "Standing by.", {})
 
     def hear(self, state: bytes) -> None:

@@ -35,7 +35,7 @@ class Recording:
     periods: list[float]  # Of each reference, s; infinite unless it is periodic
     certificates: list[Certificate]
     arrivals: list[float]  # The newest step's time when each certificate came
-    statuses: list[Any]  # This robot's DiagnosticStatus messages
+    diagnostics: list[dict[str, str]]  # The values of each status of this robot's nodes
 
 
 def read_recording(path: Path) -> Recording:
@@ -98,7 +98,7 @@ def _read(path: Path, reader: Any) -> Recording:
         [certificate for _, certificate in heard],
         np.maximum.accumulate(np.fmax(known, [c.issued for _, c in heard])).tolist(),
         [
-            status
+            {pair.key: pair.value for pair in status.values}
             for _, message in topic("diagnostics")
             for status in message.status
             if status.hardware_id == parameters["storage.robot"]

@@ -9,8 +9,6 @@ from gp_control.errors import FileError
 from gp_control.files.recording import Recording
 from gp_control.simulation.run import PAUSE, MemoryUse, Run
 
-_SUPPORTING = "Only supporting the robot. "  # How the nodes' diagnostics announce a fault.
-_SHUTDOWN = f"{_SUPPORTING}It is shutting down."
 _COUNTS = ("samples_seen", "samples_kept", "samples_in_memory", "bytes_in_memory")
 
 
@@ -25,8 +23,7 @@ def recorded_run(recording: Recording) -> Run:
             "--csv still exports its steps."
         )
     periods, unbroken = set(recording.periods), np.diff(times).max() <= PAUSE
-    faults = [s.message for s in recording.statuses if s.message.startswith(_SUPPORTING)]
-    faults = [fault for fault in faults if fault != _SHUTDOWN]
+    faults = [values["fault"] for values in recording.diagnostics if values.get("fault")]
     return Run(
         recording.path.resolve().name.removesuffix(".db3"),
         recording.robot,
@@ -38,7 +35,7 @@ def recorded_run(recording: Recording) -> Run:
         _until_replaced(recording.certificates),
         recording.arrivals,
         [use for use in _memory(recording) if use.time >= times[0]],
-        fault=" ".join(dict.fromkeys(fault.removeprefix(_SUPPORTING) for fault in faults)),
+        fault=" ".join(dict.fromkeys(faults)),
         measured=True,
     )
 
@@ -56,9 +53,8 @@ def _until_replaced(certificates: list[Certificate]) -> list[Certificate]:
 
 def _memory(recording: Recording) -> list[MemoryUse]:
     """From the learner's diagnostics, which are too sparse to say where data was lacking."""
-    reports = [{pair.key: pair.value for pair in status.values} for status in recording.statuses]
     return [
         MemoryUse(time=float(report["time"]), **{name: int(report[name]) for name in _COUNTS})
-        for report in reports
+        for report in recording.diagnostics
         if "samples_seen" in report
     ]
