@@ -34,12 +34,14 @@ def graph(tmp_path_factory):
     folder = tmp_path_factory.mktemp("five_laps")
     files = {"storage.database": f"{folder}/leaves.sqlite", "simulator.record": f"{folder}/run"}
     with probed(folder) as probe, ThreadPoolExecutor() as pool, (folder / "plain").open("w") as log:
-        for topic in (topics.REFERENCE, topics.TICKS, topics.COMPENSATION, topics.MARKERS):
+        for topic in (topics.REFERENCE, topics.COMPENSATION, topics.MARKERS):
             probe.listen(topic)
+        ticks = probe.listen(topics.TICKS._replace(qos=5000))
         probe.supervisor.launch(simulation(FIVE_LAPS | files))
         plain = pool.submit(record, FIVE_LAPS | BASELINE, log, "Without learning")
         probe.until(lambda: probe.supervisor.processes["simulator"].poll() == 0)
         run, recording = load_recording(folder / "run")
+        probe.until(lambda: ticks[-1].times[-1] > run.times[-1] - 0.015)  # It may lag behind.
         yield SimpleNamespace(run=run, recording=recording, baseline=plain.result()[0], probe=probe)
 
 
