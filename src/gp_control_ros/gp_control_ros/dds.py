@@ -2,6 +2,7 @@
 
 - UDP, not shared memory. A killed process can leave a port in shared memory that stays deaf, and
   a slow one that is pushed aside while it holds a port's lock stalls the controller.
+- Receive buffers as large as Linux allows: a plan for 14 joints overflows the usual 200 kB.
 - Announcements every 0.25 s, not 3 s, which is how late a restarted node is found.
 - Heartbeats every 0.1 s, not 3 s, which is how long a lost sample holds up the later ones.
 - Services in packets that IP need not split. At 5 % loss only one datagram of 64 kB in ten arrives.

@@ -5,6 +5,7 @@
     <participant profile_name="gp_control" is_default_profile="true">
       <rtps>
         <defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>
+        <listenSocketBufferSize>4194304</listenSocketBufferSize>
         <builtin>
           <discovery_config>
             <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
