@@ -1,5 +1,7 @@
 """When the robot's learner keeps samples, and what it says of the data that it lacks."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.linalg import expm
@@ -8,7 +10,8 @@ from gp_control.config import Config
 from gp_control.control.data_map import expected_error, stretches
 from gp_control.control.episodes import judge_episodes, practise
 from gp_control.control.reference import unblended
-from gp_control.control.sampling import Sample, Window
+from gp_control.control.sampling import Sample, Window, Windows
+from gp_control.control.signals import Ticks
 from gp_control.control.trajectory import Trajectory
 from gp_control.control.triggers import EventTrigger
 from gp_control.errors import InputError
@@ -88,13 +91,16 @@ def test_an_events_longer_sample_states_its_error(loop, lap):
 
 
 def test_windows_are_joined_only_where_no_step_is_missing():
-    times, steps = np.arange(90) / 1000, np.random.default_rng(0).normal(size=(3, 90, 2))
-    first, second, third, late = (
-        Window.of(times[rows], steps[:, rows]) for rows in np.s_[:30, 29:60, 60:, 61:]
-    )
-    assert second.follows(first) and third.follows(second)
-    assert not (late.follows(second) or first.follows(second))
-    joined, whole = Window.joined([first, second, third]), Window.of(times, steps)
+    def windows(duration, first=0):
+        cutter = Windows(duration, 1000.0)
+        cutter.add(Ticks(0, 0, 0, 0, "", True, times[first:], *steps[:, first:]))
+        return list(iter(cutter.pop, None))
+
+    times, steps = np.arange(82) / 1000, np.random.default_rng(0).normal(size=(5, 82, 2))
+    parts, (whole,) = windows(0.02), windows(0.081)
+    assert len(parts) == 4 and all(later.follows(one) for one, later in pairwise(parts))
+    assert not (windows(0.02, 22)[0].follows(parts[0]) or parts[0].follows(parts[1]))
+    joined = Window.joined(parts)
     assert all(map(np.array_equal, joined, whole))
 
 

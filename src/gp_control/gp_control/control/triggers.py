@@ -61,7 +61,8 @@ class EventTrigger(TimeTrigger):
     Few samples cannot average the sensors' noise away, so each must have little. Its variance falls
     with the cube of the sample's duration. An event therefore waits for the next window, and makes
     one sample of that, its own, and the one before if that is unused. It keeps its own alone where
-    the motion is too quick for so long an average, or the model too poor to wait.
+    the motion is too quick for so long an average, or the model too poor to wait. A longer sample
+    that the model knows well enough is not kept either.
 
     Attributes:
         events: The samples kept.
@@ -94,16 +95,18 @@ class EventTrigger(TimeTrigger):
         def noise(candidate: Sample) -> Array:
             return cost(candidate.variance + np.square(model.settings.noise_std))
 
-        if self._waiting:
-            sample = min(self._choices(self._waiting, sample), key=lambda one: noise(one).max())
-        elif (error := cost(model.predict(sample.inputs, sample.features)[1]).max()) < MARGIN:
+        event, self._waiting, chosen = self._waiting, None, sample
+        if event:
+            chosen = min(self._choices(event, sample), key=lambda one: noise(one).max())
+        error = cost(model.predict(chosen.inputs, chosen.features)[1]).max()
+        if error < MARGIN:
             self._before = sample.window
             return []
-        elif error < URGENT * noise(sample).max():
+        if not event and error < URGENT * noise(sample).max():
             self._waiting = sample
             return []
-        self._count_event(noise(sample) * self._desired)
-        return [sample]
+        self._count_event(noise(chosen) * self._desired)
+        return [chosen]
 
     def status(self) -> dict[str, float]:
         return {
@@ -126,7 +129,7 @@ class EventTrigger(TimeTrigger):
             interval = (self._offers - self._last_event) * self._settings.window
             self.shortest_interval = min(self.shortest_interval, interval)
         self.events, self._last_event, self.least_error = self.events + 1, self._offers, least_error
-        self._before = self._waiting = None
+        self._before = None
 
 
 class EpisodeTrigger(TimeTrigger):
