@@ -8,13 +8,13 @@ import pytest
 from gp_control.cooperative.agent import LEADER, Agent, checked_law
 from gp_control.cooperative.consensus import pooled_mean, to_share
 from gp_control.cooperative.example import leader, sector_model, unknown
-from gp_control.cooperative.experiment import run_experiment
 from gp_control.cooperative.network import Network
 from gp_control.cooperative.prediction_bound import prediction_bound
 from gp_control.cooperative.settings import FleetSettings
 from gp_control.cooperative.signals import Motion
 from gp_control.cooperative.simulation import Pooling, integrate, shares, simulate, step_plants
 from gp_control.errors import InputError
+from gp_control.reproduce.fleet import run_experiment
 
 SETTINGS = FleetSettings()
 RING = Network.from_settings(SETTINGS)

@@ -10,6 +10,7 @@ from gp_control.errors import FileError, GpControlError, InputError, UnknownName
 from gp_control.reproduce import SECTIONS
 
 NEEDS_DATA = "5.1.6"
+LAST_SEED = 1_000_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--data", type=Path, help=f"for {NEEDS_DATA}: an .npz file with inputs and targets"
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, help="of the noise and all else that is random (default: 0)"
     )
     parser.add_argument(
         "--report",
@@ -30,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """A section that fails is named, and the others go on."""
     sections = _chosen(arguments.sections, arguments.data)
+    if not 0 <= arguments.seed <= LAST_SEED:
+        raise InputError(f"--seed is {arguments.seed}; it must be from 0 to {LAST_SEED}.")
     from gp_control.report.page import check_writable  # Here, so that --help does not wait.
     from gp_control.report.reproduction import write_page
     from gp_control.reproduce.result import number
@@ -38,12 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
     results = {}
     print("| Section | Figure | Thesis | Ours | Note |\n|---|---|---|---|---|", flush=True)
     for section in sections:
-        module, start = (
-            import_module(f"gp_control.reproduce.{SECTIONS[section][0]}"),
-            process_time(),
-        )
+        module = import_module(f"gp_control.reproduce.{SECTIONS[section][0]}")
+        start, data = process_time(), [arguments.data] if section == NEEDS_DATA else []
         try:
-            results[section] = module.run(arguments.data) if section == NEEDS_DATA else module.run()
+            results[section] = module.run(arguments.seed, *data)
         except GpControlError as error:
             print(f"{section} has failed: {error}", file=sys.stderr)
             continue

@@ -27,9 +27,8 @@ def leader(time: float) -> Motion:
 
 def sector_model(agent: int, agents: int = 4, samples: int = 500, seed: int = 0) -> "LoGGP":
     """An exact GP on noisy samples from one sector of [−1, 1]². Four agents get a quadrant each."""
-    from gpytorch.kernels import RBFKernel, ScaleKernel  # Here: the simulator needs no torch.
-
-    from gp_control.regression.loggp import LoGGP
+    from gp_control.control.prior import squared_exponential  # The simulator needs no torch.
+    from gp_control.laws.strategies import exact_model
 
     rng = np.random.default_rng([seed, agent])
     states = np.empty((0, 2))
@@ -37,8 +36,6 @@ def sector_model(agent: int, agents: int = 4, samples: int = 500, seed: int = 0)
         drawn = rng.uniform(-1, 1, (samples, 2))
         turns = np.arctan2(drawn[:, 1], drawn[:, 0]) / (2 * np.pi) % 1
         states = np.vstack([states, drawn[np.floor(agents * turns) == agent]])[:samples]
-    kernel = ScaleKernel(RBFKernel()).double()
-    kernel.outputscale, kernel.base_kernel.lengthscale = 0.5**2, 0.5
-    model = LoGGP(kernel, NOISE_STD, leaf_size=samples + 1, redundancy=0.0)
+    model = exact_model(squared_exponential(0.5, np.full(2, 0.5), range(2)), NOISE_STD, samples)
     model.add(states, unknown(states) + NOISE_STD * rng.normal(size=samples))
     return model

@@ -17,6 +17,7 @@ from gp_control.cooperative.law import FollowerLaw
 from gp_control.cooperative.network import Network
 from gp_control.cooperative.signals import Motion
 from gp_control.errors import InputError
+from gp_control.laws.simulation import advance
 
 if TYPE_CHECKING:
     from gp_control.regression.loggp import LoGGP
@@ -46,11 +47,7 @@ def _rates(states: Array, last: Array) -> Array:
 
 def step_plants(states: Array, inputs: Array, unknown: Field, period: float) -> Array:
     """One Runge-Kutta step with held inputs. A plant whose input is NaN has its brake on."""
-    slopes = [np.zeros_like(states)]
-    for fraction in (0.0, 0.5, 0.5, 1.0):
-        trial = states + fraction * period * slopes[-1]
-        slopes.append(_rates(trial, inputs + unknown(trial)))
-    moved = states + period * (slopes[1] + 2 * slopes[2] + 2 * slopes[3] + slopes[4]) / 6
+    moved = advance(lambda x, u: _rates(x, u + unknown(x)), states, inputs, period)
     return np.where(np.isnan(inputs)[:, None], states * np.eye(states.shape[1])[0], moved)
 
 

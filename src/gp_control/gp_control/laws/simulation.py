@@ -1,7 +1,7 @@
 """A small closed loop: a plant with one input, under a command that is held between ticks."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from gp_control.arrays import Array, finite
 from gp_control.bounds.checks import positive
 from gp_control.laws.reference import StateReference
 
-Plant = Callable[[Array, float], ArrayLike]
+Plant = Callable[[Array, Any], ArrayLike]
 """ẋ for a state and a command."""
 
 
@@ -26,7 +26,7 @@ class Run(NamedTuple):
         return self.states - reference.states(self.times)
 
 
-def advance(plant: Plant, state: Array, command: float, step: float) -> Array:
+def advance(plant: Plant, state: Array, command: float | Array, step: float) -> Array:
     """The state after one step of the classical Runge–Kutta method."""
     first = np.asarray(plant(state, command))
     second = np.asarray(plant(state + step / 2 * first, command))

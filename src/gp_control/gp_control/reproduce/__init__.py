@@ -1,6 +1,6 @@
 """The simulations of A. Lederer, *Gaussian Processes in Control*, TUM 2023, run again.
 
-A section is a module whose `run()` returns a `result.Result`.
+A section is a module whose `run(seed)` returns a `result.Result`.
 """
 
 SECTIONS = {

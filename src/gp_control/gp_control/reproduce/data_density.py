@@ -1,5 +1,8 @@
 """Section 4.2.4: how the bound falls with the density of data, and where data is worth most."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from gpytorch.kernels import Kernel
 
@@ -8,45 +11,69 @@ from gp_control.bounds import density
 from gp_control.bounds.linear_loop import LinearLoop
 from gp_control.bounds.lyapunov_tubes import Quadratic
 from gp_control.bounds.requirements import Confidence, gain_against, needed_density, ultimate_bound
-from gp_control.laws.example import CIRCLE, LAP, LEAST_GAIN, cascade_gains
-from gp_control.laws.law import ControlLaw, LearnedGain
+from gp_control.laws.example import CIRCLE, LAP, LEAST_GAIN
+from gp_control.laws.law import ControlLaw
 from gp_control.laws.strategies import exact_model
+from gp_control.regression.loggp import LoGGP
+from gp_control.reproduce import level_search as search
 from gp_control.reproduce import perturbed_loop as setting
-from gp_control.reproduce.lyapunov_bounds import NOMINAL_GAIN, grid_level, grid_model
 from gp_control.reproduce.offline import DELTA, DOMAIN, NOISE_STD, follow_circle, grid
 from gp_control.reproduce.perturbed_loop import KERNEL, LARGEST_DRIFT, equal_poles, exponent, sensor
 from gp_control.reproduce.result import Figure, Plot, Result, held
 
 SIDES = (8, 12, 17, 24, 34, 48)
 POINTS = 4000
-_POLAR = np.outer(np.geomspace(3e-3, 0.4, 150), np.exp(2j * np.pi * np.arange(24) / 24)).ravel()
-OFFSETS = np.column_stack([_POLAR.real, _POLAR.imag])
-NOTES = (
-    "The bound is about proportional to the model's error bound, for which the thesis prints "
-    "neither the kernel, the noise nor β. Ours is Proposition 2.2's, with a tuned grid constant.",
-    "V can grow only within 0.02 of the reference, which the thesis's cells of 0.05 do not "
-    "resolve. We search rings around the reference.",
-    "The order is the thesis's. The gap is smaller: our fit finds f nearly flat along x₂, so grid "
-    "samples off the reference tell almost as much.",
-)
+PRINTED = {
+    "the grid": "0.2740",
+    "49 more on the reference": "0.1977",
+    "49 more on a grid": "0.2107",
+}
 
 
-def run() -> Result:
-    decay, placement = decay_with_density(), placement_of_samples()
+class Case(NamedTuple):
+    """One reading of the thesis's set-up: `grid_model`'s options, and the model's error bound."""
+
+    fit: tuple[int, float]
+    model_errors: Callable[[LoGGP], Array]
+    note: str
+
+
+CASES = {
+    "our β": Case((2, NOISE_STD), search.library_errors, "Proposition 2.2, with β near 7."),
+    "its β": Case(
+        (2, NOISE_STD),
+        search.printed_errors,
+        "The thesis uses Theorem 2.2, whose β is near 13, and the bound is in proportion. It "
+        "prints neither its fit nor, here, its noise. The next rows vary one each.",
+    ),
+    "its β, no ARD": Case(
+        (1, NOISE_STD),
+        search.printed_errors,
+        "It names plain SE kernels here. With ARD, f is fitted as nearly flat along x₂.",
+    ),
+    "its β, twice the noise": Case(
+        (2, 2 * NOISE_STD), search.printed_errors, "The other rows have the noise of 3.1.4."
+    ),
+}
+
+
+def run(seed: int = 0) -> Result:
+    decay, placement = decay_with_density(seed), placement_of_samples(seed)
     return Result(
         decay.plots + placement.plots,
         decay.figures + placement.figures,
-        f"{setting.PRIOR} The second part adds samples to the model of 3.2.4, with its kernel.",
+        f"{setting.PRIOR} The second part adds samples to the model of 3.2.4, with its kernel, and "
+        "searches rings about the reference.",
     )
 
 
-def decay_with_density() -> Result:
+def decay_with_density(seed: int) -> Result:
     """Figures 4.2 and 4.3."""
     confidence, rows = Confidence(KERNEL, NOISE_STD, DOMAIN, DELTA), []
     gain = gain_against(equal_poles, 10 * confidence.beta, 1.0)  # κ = 10 in (4.49)
     loop, path = equal_poles(gain), CIRCLE.states(np.linspace(0, LAP, POINTS))
     for side in SIDES:
-        inputs, measure = grid(*[np.linspace(-4, 4, side)] * 2), sensor(side)
+        inputs, measure = grid(*[np.linspace(-4, 4, side)] * 2), sensor(100 * seed + side)
         model = exact_model(KERNEL, NOISE_STD, len(inputs))
         model.add(inputs, np.array([measure(state) for state in inputs]))
         variance = model.predict(path)[1][:, 0]
@@ -97,31 +124,42 @@ def decay_with_density() -> Result:
     )
 
 
-def placement_of_samples() -> Result:
+def placement_of_samples(seed: int) -> Result:
     """Figure 4.5 along one line, and the three bounds."""
-    base, loop = grid_model(), LinearLoop.integrators(cascade_gains(30, 5))
-    (kernel,), (leaf,), measure = base.distinct_kernels, base.leaves, sensor(1)
-    between = np.linspace(-2.5, 2.5, 15)[1::2]
-    additions = {
-        "the grid": (np.empty((0, 2)), "0.2740"),
-        "49 more on the reference": (CIRCLE.states(np.arange(49) * LAP / 49), "0.1977"),
-        "49 more on a grid": (grid(between, between), "0.2107"),
+    models = {fit: _three_models(seed, *fit) for fit in {case.fit for case in CASES.values()}}
+    errors = {
+        (fit, name): np.linalg.norm(follow_circle(search.learned_law(model))[1], axis=1)
+        for fit in models
+        for name, model in models[fit].items()
     }
-    line, bounds, curves = np.linspace(0.0, 2.5, 60), [], {}
-    for name, (states, _) in additions.items():
-        inputs = np.vstack([leaf.inputs, np.column_stack([states, np.zeros(len(states))])])
-        model = exact_model(kernel, NOISE_STD, len(inputs))
-        model.add(inputs, np.append(leaf.targets, [measure(state) for state in states]))
-        bounds.append(Quadratic(loop).radius(grid_level(model, loop, OFFSETS)))
-        errors = follow_circle(ControlLaw(loop, model, LearnedGain(NOMINAL_GAIN, LEAST_GAIN)))[1]
-        held("Corollary 3.1", np.linalg.norm(errors, axis=1), np.array(bounds[-1]))
-        for part, ratios in zip("fg", _log_ratios(kernel, inputs, loop, line), strict=True):
-            curves[f"{part}, {name}"] = line, ratios
-    figures = [
-        Figure(f"Bound with {name}", printed, bound, note)
-        for (name, (_, printed)), bound, note in zip(additions.items(), bounds, NOTES, strict=True)
-    ]
+    figures = []
+    for title, case in CASES.items():
+        for name, model in models[case.fit].items():
+            level = search.highest_level(case.model_errors(model), rings=True)
+            bound = Quadratic(search.LOOP).radius(level)
+            held("Corollary 3.1", errors[case.fit, name], np.array(bound))
+            note = case.note if name == "the grid" else ""
+            figures.append(Figure(f"{title}: bound with {name}", PRINTED[name], bound, note))
+    line, curves = np.linspace(0.0, 2.5, 60), {}
+    for name, model in models[CASES["its β"].fit].items():
+        ratios = _log_ratios(model.distinct_kernels[0], model.leaves[0].inputs, search.LOOP, line)
+        curves |= {f"{part}, {name}": (line, each) for part, each in zip("fg", ratios, strict=True)}
     return Result([Plot("Log-ratios along x₁ = x₂", "x₁", "ρ", curves, "")], figures)
+
+
+def _three_models(seed: int, lengthscales: int, noise_std: float) -> dict[str, LoGGP]:
+    """That of 3.2.4, and the same with 49 more samples at u = 0, by their names in `PRINTED`."""
+    base, measure = (
+        search.grid_model(seed, lengthscales, noise_std),
+        sensor(100 * seed + 1, noise_std),
+    )
+    (kernel,), (leaf,), models = base.distinct_kernels, base.leaves, [base]
+    between = np.linspace(-2.5, 2.5, 15)[1::2]
+    for states in (CIRCLE.states(np.arange(49) * LAP / 49), grid(between, between)):
+        inputs = np.vstack([leaf.inputs, np.column_stack([states, np.zeros(len(states))])])
+        models.append(exact_model(kernel, noise_std, len(inputs)))
+        models[-1].add(inputs, np.append(leaf.targets, [measure(state) for state in states]))
+    return dict(zip(PRINTED, models, strict=True))
 
 
 def _log_ratios(kernel: Kernel, inputs: Array, loop: LinearLoop, line: Array) -> list[Array]:

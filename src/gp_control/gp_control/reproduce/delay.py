@@ -27,12 +27,13 @@ class Lap(NamedTuple):
     model: LoGGP
 
 
-def run(runs: int = RUNS) -> Result:
+def run(seed: int = 0, runs: int = RUNS) -> Result:
     beside, inside, bounds, laps = {}, {}, {}, {}
+    seeds = range(seed * runs, (seed + 1) * runs)
     for delay in DELAYS:
-        laps[delay] = [lap(delay, seed, synchronous=False) for seed in range(runs)]
+        laps[delay] = [lap(delay, each, synchronous=False) for each in seeds]
         beside[delay] = np.mean([one.error.max() for one in laps[delay]])
-        inside[delay] = np.mean([lap(delay, seed, True).error.max() for seed in range(runs)])
+        inside[delay] = np.mean([lap(delay, each, True).error.max() for each in seeds])
         if np.isfinite(radius := np.mean([checked_radius(one, delay) for one in laps[delay]])):
             bounds[delay] = float(radius)
     curves = {"asynchronous": beside, "synchronous": inside, "Proposition 6.2": bounds}
@@ -47,6 +48,7 @@ def run(runs: int = RUNS) -> Result:
         ),
     ]
     least = DELAYS[0]
+    late = np.mean([lap(0.01, each, True, reference_ahead=0.01).error.max() for each in seeds])
     figures = [
         Figure("asynchronous error, 1 ms / 0.1 ms", "almost 1", beside[1e-3] / beside[least]),
         Figure("asynchronous error, 100 ms / 0.1 ms", "about 10", beside[0.1] / beside[least]),
@@ -55,9 +57,14 @@ def run(runs: int = RUNS) -> Result:
             "synchronous / asynchronous, 10 ms",
             "well above 1",
             inside[0.01] / beside[0.01],
-            "Here the whole command is late, so feedback sees a late error. "
-            "A late state against the present reference would add speed × delay to the error, "
-            "which is then about 10 times larger.",
+            "Here state and reference are equally late, which only costs phase. The thesis does "
+            "not say which reference its late feedback uses.",
+        ),
+        Figure(
+            "the same, late state against the present reference",
+            "well above 1",
+            late / beside[0.01],
+            "That adds speed × delay to the error, and gives what the thesis describes.",
         ),
         Figure("largest error at 100 ms, asynchronous", "stable", beside[0.1]),
         Figure("largest error at 100 ms, synchronous", "unstable", inside[0.1]),
@@ -82,8 +89,11 @@ def checked_radius(one: Lap, delay: float) -> float:
     return tube.radius.max()
 
 
-def lap(delay: float, seed: int, synchronous: bool) -> Lap:
-    """Each computation takes `delay`, and learns the newest sample that is due."""
+def lap(delay: float, seed: int, synchronous: bool, reference_ahead: float = 0.0) -> Lap:
+    """Each computation takes `delay`, and learns the newest sample that is due.
+
+    It compares the state with the reference of `reference_ahead` seconds later.
+    """
     law, random = online.new_law(NOISE_STD), np.random.default_rng(seed)
     rate = max(1000.0, 1 / delay)
     computing, sampling = round(delay * rate), round(max(online.SAMPLE_PERIOD, delay) * rate)
@@ -91,7 +101,7 @@ def lap(delay: float, seed: int, synchronous: bool) -> Lap:
 
     def control(t: float, state: Array) -> float:
         nonlocal ready, pending
-        tick, target = round(t * rate), CIRCLE.at(t)
+        tick, target = round(t * rate), CIRCLE.at(t + reference_ahead)
         feedback = target[2] - law.loop.gains @ (state - target[:2])
         if tick % sampling == 0:
             law.model.add(state, drift(state) + NOISE_STD * random.normal())

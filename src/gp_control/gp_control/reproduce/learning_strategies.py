@@ -22,18 +22,19 @@ from gp_control.reproduce.result import Figure, Plot, Result, held
 
 LOOP, START = LinearLoop.integrators(cascade_gains(10, 5)), CIRCLE.at(0.0)[:-1]
 RUN = {"duration": LAP, "speed": CIRCLE.speed, "reach": setting.REACH}
-SEEDS, ROOM = range(3), 1400
+RUNS, ROOM = 3, 1400
 PERIODS = np.array([0.005, 0.01, 0.02, 0.05, 0.1, 0.2])
 DESIRED = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8])
 TOLERANCE, CONTRACTION = 0.004, 0.95
 
 
-def run() -> Result:
-    parts = [by_the_clock(), on_events(), in_episodes()]
+def run(seed: int = 0) -> Result:
+    seeds = range(seed * RUNS, (seed + 1) * RUNS)
+    parts = [by_the_clock(seeds), on_events(seeds), in_episodes(seed)]
     return Result(
         [plot for part in parts for plot in part.plots],
         [figure for part in parts for figure in part.figures],
-        f"{setting.PRIOR} The loop runs at 1 kHz for one lap. Curves are means of {len(SEEDS)} "
+        f"{setting.PRIOR} The loop runs at 1 kHz for one lap. Curves are means of {RUNS} "
         "runs, where the thesis has 10 and 100, and bounds are checked on each.",
     )
 
@@ -47,13 +48,13 @@ def _online(seed: int, first: int, **trigger: float) -> tuple[Run, Array]:
     return simulate(linearised_plant, learning, START, LAP), np.array(learning.times)
 
 
-def by_the_clock() -> Result:
+def by_the_clock(seeds: range) -> Result:
     """Figures 4.8 and 4.9."""
     bounds, peaks, courses = [], [], {}
     for period in PERIODS:
         confidence = Confidence(KERNEL, NOISE_STD, DOMAIN, DELTA, int(LAP / period) + 1)
         guarantee, first = time_triggered_bound(confidence, LOOP, period, **RUN)
-        runs = [_online(seed, first - 1, period=period)[0] for seed in SEEDS]
+        runs = [_online(seed, first - 1, period=period)[0] for seed in seeds]
         errors = np.array([error_norms(one) for one in runs])
         bounds.append(held("time-triggered bound", errors, np.array(guarantee.radius)))
         peaks.append(errors.max(axis=1).mean())
@@ -80,12 +81,12 @@ def by_the_clock() -> Result:
     )
 
 
-def on_events() -> Result:
+def on_events(seeds: range) -> Result:
     """Figures 4.10 to 4.12."""
     confidence = Confidence(KERNEL, NOISE_STD, DOMAIN, DELTA, 100_000)
     rows, covered = [], 0
     for desired in DESIRED:
-        runs, events = zip(*(_online(s, 0, desired_error=desired) for s in SEEDS), strict=True)
+        runs, events = zip(*(_online(s, 0, desired_error=desired) for s in seeds), strict=True)
         errors = np.array([error_norms(one) for one in runs])
         gaps = np.array([np.diff(times).min(initial=LAP) for times in events])
         radius = event_triggered_bound(confidence, LOOP, desired, **RUN).radius
@@ -114,8 +115,8 @@ def on_events() -> Result:
                 "Events: threshold on ‖U⁻¹e‖ for an error of 0.1",
                 "0.074",
                 threshold,
-                "The printed gains give ‖U‖ = 1.41 for unit eigenvectors. 0.074 needs 1.35, "
-                "and θ̃ = 1, as in 5.1.7, gives 1.33.",
+                "The printed poles, −10 and −5, give ‖U‖ = 1.41. Poles at −5 and −1 give 1.35 and "
+                "0.0739, so the thesis's figure may be for other gains than its text.",
             ),
             Figure("Events: largest error for that threshold", "under 0.1", worst),
             Figure("Events: samples for that threshold", "few", len(samples)),
@@ -130,7 +131,7 @@ def on_events() -> Result:
     )
 
 
-def in_episodes() -> Result:
+def in_episodes(seed: int) -> Result:
     """Figures 4.14 and 4.15."""
     plan = Episodes(
         KERNEL, NOISE_STD, DOMAIN, setting.equal_poles, TOLERANCE, contraction=CONTRACTION
@@ -143,7 +144,7 @@ def in_episodes() -> Result:
         speeds.append(np.linalg.norm(np.diff(lap.states, axis=0), axis=1).max() / lap.times[1])
         return lap
 
-    episodes = plan.learn(CIRCLE, drive, sensor(0))
+    episodes = plan.learn(CIRCLE, drive, sensor(seed))
     drive(episodes[-1].law)
     bounds, periods = np.array([(episode.bound, episode.period) for episode in episodes]).T
     numbers = np.arange(len(episodes))

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from gp_control.arrays import Array
 from gp_control.bounds.bayesian import bayesian_bound
+from gp_control.bounds.domain import Box
 from gp_control.bounds.linear_loop import LinearLoop
 from gp_control.bounds.linear_tubes import cascade_tube, exact_tube, modal_tube
 from gp_control.laws.example import CIRCLE, DRIFT_SLOPE, cascade_gains, drift
@@ -18,17 +20,24 @@ SETTING = """25 samples on [0, 3] × [−4, 4], poles at −50 and −20. One ke
 samples, as in the thesis, so its tubes are checked but are no certificates. The other is that of
 6.1.3."""
 NOTES = {
-    "fitted kernel: κL/λ in (3.13), slope from a grid": "The thesis prints neither its noise nor "
-    "its fit. Ours has σ_f = 2.4, so the bound climbs steeply where the data end.",
+    "fitted kernel: κL/λ in (3.13), slope from a grid": "It holds narrowly, and only with the "
+    "thesis's τ = 0.01: a finer cover has a larger β. The thesis does not print its fit.",
     "fitted kernel: κL/λ in (3.13), proved slope": "It is the prior's slope, and larger. Only the "
     "exact response uses it; the theorems get the grid's.",
-    "fitted kernel: Theorem 3.1, largest": "Condition (3.13) fails.",
+    "fitted kernel: Theorem 3.1, largest": "With so little room in (3.13), it leaves the domain.",
 }
 
 
-def run() -> Result:
+class _ThesisGrid(Box):
+    """A domain whose cover has the thesis's τ = 0.01, where the library would choose the best."""
+
+    def spacings(self) -> Array:
+        return np.array([0.01])
+
+
+def run(seed: int = 0) -> Result:
     inputs = offline.grid(np.linspace(0, 3, 5), np.linspace(-4, 4, 5))
-    model, result = offline.likeliest_model(inputs, drift(inputs)), Result([], [], SETTING)
+    model, result = offline.likeliest_model(inputs, drift(inputs), seed), Result([], [], SETTING)
     _compare("fitted kernel", model, result)
     model.set_hyperparameters(online.KERNEL, offline.NOISE_STD)
     _compare("fixed kernel", model, result)
@@ -42,7 +51,11 @@ def _compare(kind: str, model: LoGGP, result: Result) -> None:
 
     bound = bayesian_bound(model, DOMAIN, DELTA, function_slope=DRIFT_SLOPE)
     (proved,) = bound.along(PATH, STEP, CIRCLE.speed)
-    sampled = replace(proved, slope=offline.sampled_slope(lambda z: bound.predict(z)[1], 5.0))
+    printed = bayesian_bound(
+        model, _ThesisGrid(DOMAIN.lower, DOMAIN.upper), DELTA, function_slope=DRIFT_SLOPE
+    )
+    slope = offline.sampled_slope(lambda z: printed.predict(z)[1], 5.0)
+    sampled = replace(printed.along(PATH, STEP, CIRCLE.speed)[0], slope=slope)
     mean, radius = (column[:, 0] for column in bound.predict(PATH))
     held("uniform error bound", missed := abs(drift(PATH) - mean), radius)
     slope = offline.sampled_slope(lambda z: drift(z) - model.predict_mean(z)[:, 0], 5.0)

@@ -13,6 +13,7 @@ from gp_control.control.prior import squared_exponential
 from gp_control.laws import example
 from gp_control.laws.law import ControlLaw, KnownGain
 from gp_control.laws.simulation import simulate
+from gp_control.laws.strategies import exact_model
 from gp_control.regression.kernels import covariance
 from gp_control.regression.loggp import LoGGP
 
@@ -28,23 +29,28 @@ def grid(*axes: Array) -> Array:
 
 
 def state_kernel(logs: Array) -> Kernel:
-    """A squared exponential, from the logarithms of its deviation and its two lengthscales."""
-    return squared_exponential(np.exp(logs[0]), np.exp(logs[1:]), range(2))
+    """A squared exponential, from the logarithms of its deviation and one or two lengthscales."""
+    return squared_exponential(np.exp(logs[0]), np.exp(logs[1:]) * np.ones(2), range(2))
 
 
 def likeliest_model(
-    inputs: Array, values: Array, kernel: Callable[[Array], Kernel] = state_kernel, logs: int = 3
+    inputs: Array,
+    values: Array,
+    seed: int,
+    kernel: Callable[[Array], Kernel] = state_kernel,
+    logs: int = 3,
+    noise_std: float = NOISE_STD,
 ) -> LoGGP:
     """An exact GP on noisy `values`, whose kernel maximises the plain likelihood."""
-    targets = values + NOISE_STD * np.random.default_rng(0).normal(size=len(values))
+    targets = values + noise_std * np.random.default_rng(seed).normal(size=len(values))
 
     def surprise(point: Array) -> float:
-        gram = covariance(kernel(point), inputs, inputs) + NOISE_STD**2 * np.eye(len(inputs))
+        gram = covariance(kernel(point), inputs, inputs) + noise_std**2 * np.eye(len(inputs))
         return -multivariate_normal.logpdf(targets, cov=gram)
 
     fits = [minimize(surprise, np.full(logs, start)) for start in (0.0, 1.0)]
     best = min(fits, key=lambda fit: fit.fun).x
-    model = LoGGP(kernel(best), NOISE_STD, leaf_size=len(inputs) + 1, redundancy=0.0)
+    model = exact_model(kernel(best), noise_std, len(inputs))
     model.add(inputs, targets)
     return model
 

@@ -26,8 +26,8 @@ SETTING = """The project's own exoskeleton, controller and certificate, at the t
 a second for 66 s. The thesis's exoskeleton is not published."""
 
 
-def run(laps: int = LAPS) -> Result:
-    config = Config.load("exoskeleton").updated({"learner.window": 0.01})
+def run(seed: int = 0, laps: int = LAPS) -> Result:
+    config = Config.load("exoskeleton").updated({"learner.window": 0.01, "plant.seed": seed})
     runs, baseline = {}, _lap_errors(simulate_baseline(config, 2))[-1]
     runs["unlimited"], sample_bytes = _drive(config.updated({"storage.enabled": False}), laps)
     for name, (samples, delay) in LINKS.items():

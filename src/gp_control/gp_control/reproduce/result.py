@@ -6,9 +6,16 @@ import numpy as np
 
 from gp_control.arrays import Array
 from gp_control.bounds.tracking import Tube
-from gp_control.cooperative.experiment import Figure, held
+from gp_control.errors import GpControlError
 
-__all__ = ["Figure", "Plot", "Result", "held", "held_tube", "number"]
+
+class Figure(NamedTuple):
+    """One row of a comparison. `thesis` is its number, or its words where it prints none."""
+
+    name: str
+    thesis: str
+    ours: float
+    note: str = ""
 
 
 class Plot(NamedTuple):
@@ -27,6 +34,13 @@ class Result(NamedTuple):
     plots: list[Plot]
     figures: list[Figure]
     setting: str = ""
+
+
+def held(name: str, error: Array, bound: Array) -> Array:
+    """Return `bound`, after checking that it is finite and that `error` never passes it."""
+    if not (np.isfinite(bound).all() and (error <= bound).all()):
+        raise GpControlError(f"The {name} does not hold in the simulation.")
+    return bound
 
 
 def held_tube(name: str, tube: Tube, times: Array, error: Array) -> Array:

@@ -13,9 +13,14 @@ class SparseSpectrum:
     """
 
     def __init__(
-        self, lengthscales: Array, signal_std: float, noise_std: float, frequencies: int = 200
+        self,
+        lengthscales: Array,
+        signal_std: float,
+        noise_std: float,
+        frequencies: int = 200,
+        seed: int = 0,
     ) -> None:
-        draws = np.random.default_rng(0).normal(size=(frequencies, len(lengthscales)))
+        draws = np.random.default_rng(seed).normal(size=(frequencies, len(lengthscales)))
         self._frequencies, self._noise = draws / lengthscales, noise_std**2
         self._weights = np.zeros(2 * frequencies)
         self._covariance = np.asfortranarray(np.eye(2 * frequencies) * signal_std**2 / frequencies)

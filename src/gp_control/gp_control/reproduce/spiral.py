@@ -24,10 +24,10 @@ DURATION, DESIRED, NOISE, CHECK_EVERY = 200.0, 7.5e-3, 1e-3, 100
 KERNEL = squared_exponential(5.0, np.array([0.5, 0.5]), range(2))
 LOOP = LinearLoop.integrators(cascade_gains(10, 1))
 EXACT_SEEDS = (
-    "Four seeds gave 1,016 to 1,082, so noise explains only part of the gap. We found no other "
-    "cause; the thesis prints neither its start nor how it scales U."
+    "The count depends on the noise drawn. Seeds 0 to 11 give 963 to 1,082, with a mean of 1,013 "
+    "and a deviation of 36, so the thesis's one run lies 1.7 deviations below our mean."
 )
-RECIPE_SEEDS = "Four seeds gave 1,499 to 1,779, and in one of them the error reached 8.3e-3."
+RECIPE_SEEDS = "Seeds 0 to 4 give 1,499 to 1,779, and errors from 7.2e-3 to 8.7e-3."
 
 
 def _spiral(t: float) -> Array:
@@ -43,10 +43,10 @@ def _spiral(t: float) -> Array:
 SPIRAL = StateReference(_spiral)
 
 
-def follow(model: LoGGP, confidence: Confidence) -> tuple[Array, Array, Array]:
+def follow(model: LoGGP, confidence: Confidence, seed: int) -> tuple[Array, Array, Array]:
     """Times, ‖e‖, and the times of the events. The model's bound is checked on the way."""
     law = ControlLaw(LOOP, model)
-    learning = OnlineLearning(law, SPIRAL, sensor(0, NOISE), desired_error=DESIRED)
+    learning = OnlineLearning(law, SPIRAL, sensor(seed, NOISE), desired_error=DESIRED)
 
     def control(t: float, state: Array) -> float:
         if round(t * 1000) % CHECK_EVERY == 0:
@@ -59,17 +59,21 @@ def follow(model: LoGGP, confidence: Confidence) -> tuple[Array, Array, Array]:
     return result.times, np.linalg.norm(result.errors(SPIRAL), axis=1), np.array(learning.times)
 
 
-def run() -> Result:
+def run(seed: int = 0) -> Result:
     confidence = Confidence(KERNEL, NOISE, Box([-11, -6], [11, 6]), DELTA, 1_000_000)
     models = {
         "exact GP": (exact_model(KERNEL, NOISE, 3000), "951", EXACT_SEEDS),
-        "the thesis's LoG-GP": (LoGGP(KERNEL, NOISE, recipe=True), "1,662", RECIPE_SEEDS),
-        "our LoG-GP, product": (LoGGP(KERNEL, NOISE, aggregation="gpoe"), "1,662", ""),
-        "our LoG-GP, mixture": (LoGGP(KERNEL, NOISE), "1,662", ""),
+        "the thesis's LoG-GP": (
+            LoGGP(KERNEL, NOISE, seed=seed, recipe=True),
+            "1,662",
+            RECIPE_SEEDS,
+        ),
+        "our LoG-GP, product": (LoGGP(KERNEL, NOISE, aggregation="gpoe"), "not run", ""),
+        "our LoG-GP, mixture": (LoGGP(KERNEL, NOISE), "not run", ""),
     }
     errors, counts, figures = {}, {}, []
     for name, (model, printed, note) in models.items():
-        times, norms, events = follow(model, confidence)
+        times, norms, events = follow(model, confidence, seed)
         errors[name] = times[1::200], norms[1:].reshape(-1, 200).max(axis=1)
         counts[name] = events, np.arange(1, len(events) + 1)
         figures += [

@@ -32,7 +32,7 @@ NOTES = {
 }
 
 
-def run(data: Path) -> Result:
+def run(seed: int, data: Path) -> Result:
     """`data` is an .npz file with `inputs` and `targets`, and optionally the `PRIOR`."""
     inputs, targets, (lengthscales, signal_std, noise_std) = _read(data)
     kernel = squared_exponential(signal_std, lengthscales, range(len(lengthscales)))
@@ -42,9 +42,9 @@ def run(data: Path) -> Result:
     figures = []
     for name, (options, printed) in METHODS.items():
         model: LoGGP | SparseSpectrum = (
-            SparseSpectrum(lengthscales, signal_std, noise_std)
+            SparseSpectrum(lengthscales, signal_std, noise_std, seed=seed)
             if options is None
-            else LoGGP(kernel, noise_std, **options)
+            else LoGGP(kernel, noise_std, seed=seed, **options)
         )
         mean, variance, *seconds = _stream(model, inputs, targets)
         squared, variance = (mean - truth) ** 2, variance + noise_std**2
