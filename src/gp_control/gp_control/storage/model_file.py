@@ -8,6 +8,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 from shutil import copymode
@@ -16,7 +17,7 @@ from uuid import uuid4
 from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
-from numpy.lib.format import read_array, write_array
+from numpy.lib.format import read_array, read_array_header_1_0, read_magic, write_array
 from numpy.typing import ArrayLike, NDArray
 
 from gp_control.arrays import Array
@@ -25,6 +26,7 @@ from gp_control.errors import FileError, InputError
 FORMAT = "gp_control.model"
 VERSION = 1
 HEADER = "header.json"
+NPY_PREFIX = 10  # bytes before the line of text that describes a `.npy` array
 
 Arrays = dict[str, NDArray[Any]]
 Identity = dict[str, Any]
@@ -101,10 +103,19 @@ def encode_leaf(arrays: Arrays) -> bytes:
 def decode_leaf(data: bytes) -> Arrays:
     """Undo `encode_leaf`."""
     try:
-        record = read_array(BytesIO(zlib.decompress(data)), allow_pickle=False)
+        raw = zlib.decompress(data)
+        start = raw.index(b"\n", NPY_PREFIX) + 1
+        record = np.frombuffer(raw, _record_type(raw[:start]), offset=start).reshape(())
     except (zlib.error, ValueError) as error:
         raise FileError(f"A stored leaf is corrupt ({error}).") from error
     return {name: record[name] for name in record.dtype.names or ()}
+
+
+@lru_cache
+def _record_type(header: bytes) -> np.dtype:
+    """Parsing a header takes longer than reading its leaf, and full leaves all have the same."""
+    read_magic(file := BytesIO(header))
+    return read_array_header_1_0(file)[2]
 
 
 def identity(source: bytes | Path, origin: str) -> Identity | None:

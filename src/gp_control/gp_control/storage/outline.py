@@ -22,35 +22,40 @@ def without_leaves(state: Arrays) -> Arrays:
 
 def leaf_records(state: Arrays) -> Iterator[LeafRecord]:
     """What `without_leaves` leaves out."""
-    first_id, fields, start = _first_id(state), _fields(state), 0
-    for number, index in enumerate(np.flatnonzero(state["tree.resident"]).tolist()):
-        size, revision, owned = (int(state[f"tree.{n}"][index]) for n in _LEAF_COUNTS)
-        rows = dict.fromkeys(fields, slice(start, start + size)) | {"centre": number}
-        leaf = {field: state[_LEAVES + field][rows[field]] for field in fields}
-        leaf["identity"] = np.array([first_id + index, revision])
-        yield LeafRecord(first_id + index, revision, owned, encode_leaf(leaf))
-        start += size
+    for leaf_id, revision, owned, leaf in _leaves(state):
+        leaf["identity"] = np.array([leaf_id, revision])
+        yield LeafRecord(leaf_id, revision, owned, encode_leaf(leaf))
 
 
 def with_leaves(outline: Arrays, records: Iterable[LeafRecord], name: str) -> Arrays:
     """The whole state of the model `name`, if every leaf is there in the outline's revision."""
-    stored, first_id = {record.id: record for record in records}, _first_id(outline)
-    resident, leaves = outline["tree.column"] == _NO_SPLIT, []
-    for index in np.flatnonzero(resident).tolist():
-        record = stored.get(first_id + index)
-        if record is None or record.revision != outline["tree.revision"][index]:
-            raise FileError(f"The store has lost a leaf of {name}. Resume the model to mend it.")
-        leaves.append(decode_leaf(record.data))
+    stored, resident = (
+        {record.id: record for record in records},
+        outline["tree.column"] == _NO_SPLIT,
+    )
     state = outline | {"tree.resident": resident}
     for field in _fields(outline):
-        join = np.stack if field == "centre" else np.concatenate
-        state[_LEAVES + field] = join([leaf[field] for leaf in leaves])
+        rows = resident.sum() if field == "centre" else outline["tree.size"][resident].sum()
+        empty = outline[_LEAVES + field]
+        state[_LEAVES + field] = np.empty((rows, *empty.shape[1:]), empty.dtype)
+    for leaf_id, revision, _, leaf in _leaves(state):
+        if leaf_id not in stored or stored[leaf_id].revision != revision:
+            raise FileError(f"The store has lost a leaf of {name}. Resume the model to mend it.")
+        arrays = decode_leaf(stored[leaf_id].data)
+        for field, view in leaf.items():
+            view[:] = arrays[field]
     return state
+
+
+def _leaves(state: Arrays) -> Iterator[tuple[int, int, int, Arrays]]:
+    """Each resident leaf's id, revision and count of own samples, and views of its arrays."""
+    first_id, fields, start = json.loads(state["header"].tobytes())["first_id"], _fields(state), 0
+    for number, index in enumerate(np.flatnonzero(state["tree.resident"]).tolist()):
+        size, revision, owned = (int(state[f"tree.{n}"][index]) for n in _LEAF_COUNTS)
+        rows = dict.fromkeys(fields, slice(start, start + size)) | {"centre": number}
+        yield first_id + index, revision, owned, {f: state[_LEAVES + f][rows[f]] for f in fields}
+        start += size
 
 
 def _fields(arrays: Arrays) -> list[str]:
     return [name.removeprefix(_LEAVES) for name in arrays if name.startswith(_LEAVES)]
-
-
-def _first_id(arrays: Arrays) -> int:
-    return json.loads(arrays["header"].tobytes())["first_id"]
