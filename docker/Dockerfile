@@ -12,11 +12,12 @@ RUN apt-get update \
 
 # The venv sees ROS's packages, which are built against NumPy 1.26.
 ENV PATH=/opt/venv/bin:$PATH
+WORKDIR /opt/gp_control
+COPY requirements-colcon.txt ./
 RUN python3 -m venv --system-site-packages /opt/venv \
     && pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu torch==2.13.0 \
-    && pip install --no-cache-dir numpy==1.26.4 gpytorch==1.15.2 numba==0.68.1 "rosbags>=0.11"
+    && pip install --no-cache-dir --requirement requirements-colcon.txt
 
-WORKDIR /opt/gp_control
 COPY colcon.meta ./
 COPY config config
 COPY launch launch

@@ -7,7 +7,7 @@
   <maintainer email="maintainers@gp-control.invalid">The gp_control contributors</maintainer>
   <license>MIT</license>
 
-  <!-- Numba, PyTorch, GPyTorch and rosbags come from pip: see pyproject.toml. -->
+  <!-- Numba, PyTorch, GPyTorch and rosbags come from pip: see requirements-colcon.txt. -->
   <exec_depend>pinocchio</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
@@ -16,6 +16,8 @@
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>xacro</exec_depend>
+  <test_depend>python3-hypothesis</test_depend>
+  <test_depend>python3-pytest</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -11,5 +11,6 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/gp_control"]),
         ("share/gp_control", ["package.xml"]),
     ],
+    extras_require={"test": ["pytest"]},
     entry_points={"console_scripts": ["gp-control = gp_control.cli:main"]},
 )

@@ -13,7 +13,6 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rviz2</exec_depend>
-  <test_depend>launch_pytest</test_depend>
 
   <export>
     <build_type>ament_cmake</build_type>

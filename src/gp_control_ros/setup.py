@@ -16,6 +16,7 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/gp_control_ros"]),
         ("share/gp_control_ros", ["package.xml"]),
     ],
+    extras_require={"test": ["pytest"]},
     entry_points={
         "console_scripts": [f"{name} = gp_control_ros.process:main" for name in EXECUTABLES]
     },

@@ -1,7 +1,6 @@
-"""The coverage benchmark on a few functions and plants, and the examples of docs/bounds.md."""
+"""The coverage benchmark on a few functions and plants."""
 
 import importlib
-import re
 from pathlib import Path
 
 import pytest
@@ -23,10 +22,3 @@ def test_every_bound_covers_and_every_shrunken_one_is_caught(harness, family, co
         assert len(ratios) == count
         assert harness.covers(ratios, delta), name
         assert not harness.covers(harness.divisor(name) * ratios, delta), name
-
-
-def test_the_manual_prints_what_it_says(capsys):
-    page = (ROOT / "docs" / "bounds.md").read_text(encoding="utf-8")
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)$", code, re.MULTILINE)

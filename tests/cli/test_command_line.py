@@ -80,13 +80,6 @@ def test_the_parameter_page_is_current(capsys):
     assert capsys.readouterr().out == page, "Run: gp-control parameters > docs/parameters.md"
 
 
-def test_the_manual_s_python_example_runs(capsys):
-    page = (DOCS / "simulation.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert "never worse" in capsys.readouterr().out
-    assert Path("report.html").exists()
-
-
 def test_any_urdf_runs_with_scaled_errors(two_link, capsys):
     Path("mine.urdf").write_text(two_link.description)
     words = "simulate --urdf mine.urdf --set robot.joints=[elbow] --laps 0.5 --json"

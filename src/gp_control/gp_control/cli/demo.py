@@ -22,7 +22,8 @@ def run(arguments: argparse.Namespace) -> int:
         if find_spec(package) is None:
             raise GpControlError(
                 f"The demo needs ROS 2, but {package} is missing. Run `make demo` in a clone of "
-                "the project, or `gp-control simulate`, which needs no ROS."
+                "the project, or `pip install ./src/gp_control_msgs` there. `gp-control simulate` "
+                "needs no ROS."
             )
     if not arguments.laps > 0:
         raise InputError(f"--laps is {arguments.laps:g}; it must be above 0.")

@@ -55,7 +55,9 @@ def tube_figure(run: Run, tube: Tube, sizes: Array) -> Figure:
             axes.set_xlabel("")
     for axes in grid[panels:]:
         axes.remove()
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    # Ubuntu 24.04's Matplotlib cannot make room for a figure's legend by itself.
+    figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - 0.35 / figure.get_figheight()))
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="upper center", ncols=3)
     return figure
 
 

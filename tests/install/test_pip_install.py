@@ -1,0 +1,53 @@
+"""Each of the manual's pip recipes, in a new venv, and what it says to run, outside the clone."""
+
+import shutil
+import venv
+from pathlib import Path
+
+import pytest
+from manual import PAGES, blocks, shortened
+
+RECIPES = {
+    block.commands[0]: block.commands
+    for page in PAGES
+    for block in blocks(page)
+    if block.installs and "-m colcon" not in block.text
+}
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, clone):
+    home = tmp_path_factory.mktemp("home")
+    clone(home / "clone")
+    (home / "tools").mkdir()
+    for tool in ("git", "uname"):
+        (home / "tools" / tool).symlink_to(shutil.which(tool))
+    return home
+
+
+@pytest.fixture
+def environment(home):
+    """Always at one path, so that Numba's cache lasts from one recipe to the next."""
+    venv.create(home / "venv", symlinks=True, with_pip=True)
+    yield home / "venv"
+    shutil.rmtree(home / "venv")
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_recipe_ends_in_a_report(recipe, home, environment, shell, tmp_path):
+    pip = [command for command in RECIPES[recipe] if command.startswith("pip ")]
+    uses = [shortened(command) for command in RECIPES[recipe] if command not in pip]
+    no_compiler = f"{environment}/bin:{home}/tools"
+    with_compiler = f"{no_compiler}:{Path(shutil.which('c++')).parent}"
+    path = with_compiler if "gp_control_msgs" in recipe else no_compiler
+    shell(pip, home / "clone", PATH=path, PIP_COMPILE=0)
+
+    output = shell(uses, tmp_path, PATH=no_compiler, NUMBA_CACHE_DIR=home / "numba")
+    assert "× better" in output
+    (report,) = tmp_path.glob("out/*/report.html")
+    assert "Tracking report: arm" in report.read_text(encoding="utf-8")
+
+
+def test_the_manual_has_a_recipe_for_each_way():
+    for way in ("pip wheel", "git+", "gp_control_msgs"):
+        assert any(way in recipe for recipe in RECIPES)
