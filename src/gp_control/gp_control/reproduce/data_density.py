@@ -140,7 +140,7 @@ def placement_of_samples(seed: int) -> Result:
             held("Corollary 3.1", errors[case.fit, name], np.array(bound))
             note = case.note if name == "the grid" else ""
             figures.append(Figure(f"{title}: bound with {name}", PRINTED[name], bound, note))
-    line, curves = np.linspace(0.0, 2.5, 60), {}
+    line, curves = np.linspace(0.0, 2.5, 60), dict[str, tuple[Array, Array]]()
     for name, model in models[CASES["its β"].fit].items():
         ratios = _log_ratios(model.distinct_kernels[0], model.leaves[0].inputs, search.LOOP, line)
         curves |= {f"{part}, {name}": (line, each) for part, each in zip("fg", ratios, strict=True)}
