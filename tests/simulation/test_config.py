@@ -75,7 +75,7 @@ def test_names_stay_text_and_the_urdf_is_beside_the_file(load, tmp_path):
         (HEAD + "    robot.armature: &a [*a]\n", "robot.armature must be"),
         (HEAD + "\tcontrol.rate: 500\n", "no valid YAML"),
         ("[" * 2000, "nested too deeply"),
-        ("#" * 1_000_001, "larger than 1 MB"),
+        ("#" * 100_001, "larger than 100 kB"),
     ],
     ids=lambda value: value[-30:],
 )

@@ -27,7 +27,7 @@ from gp_control.simulation.settings import PlantSettings, ReferenceSettings
 from gp_control.storage.settings import StorageSettings
 
 SHIPPED = Path(__file__).parent / "data" / "config"
-MAX_BYTES = 1_000_000
+MAX_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def _kind(name: str) -> Any:
 
 def _read_file(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
-        raise FileError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for parameters.")
+        raise FileError(f"{path} is larger than {MAX_BYTES // 1000} kB, the limit for parameters.")
     try:
         node = _compose(path.read_bytes(), str(path))
     except OSError as error:

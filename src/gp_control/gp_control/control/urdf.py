@@ -12,6 +12,9 @@ import pinocchio as pin
 from gp_control.errors import FileError, InputError, UnknownNameError
 
 MAX_BYTES = 20_000_000
+MAX_JOINTS = 1000
+MAX_DEPTH = 64
+DEGREES = (15.0, 360.0)  # A joint limit of this size is no angle in radians. Larger ones mean none.
 _LINK = "<link>"
 _GRIPPER_WORDS = ("finger", "gripper", "jaw", "knuckle")
 _CONTROLLABLE = ("revolute", "continuous", "prismatic")
@@ -34,8 +37,8 @@ def read_description(path: str | Path, arguments: Mapping[str, str] | None = Non
         except Exception as error:  # xacro passes on whatever the file's expressions raise.
             raise FileError(f"xacro cannot expand {path}: {error}") from None
     try:
-        return ElementTree.tostring(ElementTree.parse(path).getroot(), encoding="unicode")
-    except (ElementTree.ParseError, OSError) as error:
+        return ElementTree.tostring(_elements(path.read_bytes(), str(path)), encoding="unicode")
+    except OSError as error:
         raise FileError(f"{path} is no readable URDF: {error}.") from None
 
 
@@ -47,10 +50,7 @@ def build_model(
     Without `joints`, all movable joints are taken but mimics and grippers. `origin` names the
     description in errors.
     """
-    try:
-        root = ElementTree.fromstring(description)
-    except ElementTree.ParseError as error:
-        raise FileError(f"{origin} is no readable URDF: {error}.") from None
+    root = _elements(description, origin)
     model = _parse(description, origin)
     elements = {joint.get("name"): joint for joint in root.findall("joint")}
     choices = [
@@ -73,6 +73,7 @@ def build_model(
             raise InputError(
                 f"Joint {name!r} is listed twice. Valid choices: {', '.join(choices)}."
             )
+    _check_radians(root, names, origin)
     locked = [model.getJointId(name) for name in model.names[1:] if name not in names]
     model = _lock(model, locked)
     for name, inertia in zip(model.names[1:], model.inertias[1:], strict=True):
@@ -85,6 +86,42 @@ def chains(model: pin.Model) -> list[list[str]]:
     """The joints from the root to each tip."""
     tips = [joint for joint in range(1, model.njoints) if len(model.subtrees[joint]) == 1]
     return [[model.names[joint] for joint in list(model.supports[tip])[1:]] for tip in tips]
+
+
+def _elements(xml: str | bytes, origin: str) -> ElementTree.Element:
+    """Parse XML that is small enough for urdfdom, whose recursion has no limit of its own."""
+    try:
+        root = ElementTree.fromstring(xml)
+    except (ElementTree.ParseError, LookupError, ValueError) as error:  # The last two: encodings.
+        raise FileError(f"{origin} is no readable URDF: {error}.") from None
+    if root.find("/".join("*" * MAX_DEPTH)) is not None:
+        raise FileError(f"{origin} is nested over {MAX_DEPTH} levels deep, the limit for a URDF.")
+    if len(root.findall("joint")) > MAX_JOINTS:
+        raise FileError(f"{origin} has over {MAX_JOINTS:,} joints, the limit for a URDF.")
+    return root
+
+
+def _check_radians(root: ElementTree.Element, names: Sequence[str], origin: str) -> None:
+    """Refuse degrees in the limits of the joints `names`, and in the frames that lead to them."""
+    joints = root.findall("joint")
+    above = {link.get("link"): joint for joint in joints for link in joint.findall("child")}
+    pending = [joint for joint in joints if joint.get("name") in names]
+    while pending:
+        joint = pending.pop()
+        angles = [
+            text for frame in joint.findall("origin[1]") for text in frame.get("rpy", "").split()
+        ]
+        if joint.get("type") == "revolute" and joint.get("name") in names:
+            angles += [
+                e.get(end, "0") for e in joint.findall("limit[1]") for end in ("lower", "upper")
+            ]
+        for angle in (text for text in angles if DEGREES[0] <= abs(float(text)) <= DEGREES[1]):
+            raise FileError(
+                f"{origin}: joint {joint.get('name')!r} has the angle {angle}, which looks like "
+                'degrees. Use radians, and type="continuous" for a joint without end stops.'
+            )
+        links = (link.get("link") for link in joint.findall("parent"))
+        pending += [above.pop(link) for link in links if link in above]
 
 
 def _grips(model: pin.Model, name: str, choices: list[str], leaders: set[str | None]) -> bool:
