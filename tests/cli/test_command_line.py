@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gp_control.cli import main
+from gp_control.cli import COMMANDS, main
 from gp_control.config import Config
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -49,7 +49,9 @@ def test_a_mistake_gives_one_message_with_cause_and_choices(words, expected, arm
     assert all(part in err for part in expected), err
 
 
-@pytest.mark.parametrize("words", [["--help"], ["simulate", "--help"]])
+@pytest.mark.parametrize(
+    "words", [["--help"], *([name, "--help"] for name in COMMANDS if name != "models")]
+)
 def test_help_loads_no_heavy_library(words):
     program = "from gp_control.cli import main; main()"
     command = [sys.executable, "-X", "importtime", "-c", program, *words]

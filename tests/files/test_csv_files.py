@@ -134,7 +134,7 @@ def test_bad_files_are_refused(two_link, save, tmp_path):
             read_log(save(content), two_link)
     with save("").open("wb") as huge:
         huge.truncate(table.MAX_BYTES + 1)
-    with pytest.raises(FileError, match="larger than 1 GB"):
+    with pytest.raises(FileError, match="larger than 4 GB"):
         read_log(huge.name, two_link)
     with pytest.raises(FileError, match="Cannot read"):
         read_log(tmp_path / "absent.csv", two_link)

@@ -5,15 +5,8 @@ import json
 from math import isfinite
 from pathlib import Path
 
-import numpy as np
-
 from gp_control.cli.options import add_config_options
-from gp_control.config import Config
-from gp_control.control.monitor import Monitor
 from gp_control.errors import InputError
-from gp_control.files.trajectory_csv import read_trajectory
-from gp_control.simulation.references import build_reference
-from gp_control.storage.model_file import read_model
 
 NOT_FEASIBLE = 3
 
@@ -51,6 +44,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Print the verdict."""
+    # Imported here, so that --help does not wait for them.
+    import numpy as np
+
+    from gp_control.config import Config
+    from gp_control.control.monitor import Monitor
+    from gp_control.files.trajectory_csv import read_trajectory
+    from gp_control.simulation.references import build_reference
+    from gp_control.storage.model_file import read_model
+
     config = Config.load(arguments.config, arguments.set)
     robot = config.build_robot()
     if arguments.trajectory:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -13,12 +14,12 @@ import numpy as np
 from gp_control.arrays import Array
 from gp_control.errors import FileError
 
-MAX_BYTES = 10**9
+MAX_BYTES = 4 * 10**9
 MAX_LINE = 10**6  # characters
 MAX_TITLE_LINES = 100
 TIME_NAMES = ("time", "__time")  # The second is PlotJuggler's.
 _HEADING = re.compile(r"(.*)[\[(]([^\[(\d]+2?)[\])]")
-_CHUNK = 4096  # rows
+_CHUNK = 512  # rows
 
 
 @dataclass(frozen=True)
@@ -58,25 +59,11 @@ def _read(path: Path, lines: Iterator[str], wanted: Callable[[str], bool]) -> Ta
     names = [headings[index][0] for index in chosen]
     if twice := [name for name in names if names.count(name) > 1]:
         raise FileError(f"{path} has more than one column {twice[0]}.")
-    reader, width = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), len(headings)
-
-    def rows() -> Iterator[list[str]]:
-        for row in reader:
-            if "".join(row[width:]).strip():
-                raise FileError(
-                    f"{path}, line {start + reader.line_num}, has {len(row)} cells under {width} "
-                    "headings. With decimal commas, separate the cells by semicolons."
-                )
-            row += [""] * (width - len(row))
-            cells = [row[index].strip() for index in chosen]
-            if any(cells):
-                yield [str(start + reader.line_num), *cells]
-
-    blocks, marks, remaining = [], set(), rows()
-    while chunk := list(islice(remaining, _CHUNK)):
-        text = "".join(map("".join, chunk))
+    blocks, marks = [], set()
+    for row_lines, cells in _chunks(path, lines, start, delimiter, len(headings), chosen):
+        text = "".join(cells)
         marks |= {mark for mark in ".," if mark in text}
-        blocks.append(_numbers(path, chunk, names))
+        blocks.append(np.column_stack([row_lines, _numbers(path, row_lines, cells, names)]))
         if len(marks) > 1:
             raise FileError(
                 f"{path} has both points and commas in its numbers, so 1,234 could mean two "
@@ -87,6 +74,31 @@ def _read(path: Path, lines: Iterator[str], wanted: Callable[[str], bool]) -> Ta
     numbers, *columns = np.concatenate(blocks).T
     units = dict(headings[index] for index in chosen)
     return Table(path, dict(zip(names, columns, strict=True)), units, numbers)
+
+
+def _chunks(
+    path: Path, lines: Iterator[str], start: int, delimiter: str, width: int, chosen: list[int]
+) -> Iterator[tuple[list[int], list[str]]]:
+    """Some rows' line numbers, and their chosen cells in one list. Empty rows are left out."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    row_lines: list[int] = []
+    cells: list[str] = []
+    for row in reader:
+        if len(row) > width and "".join(row[width:]).strip():
+            raise FileError(
+                f"{path}, line {start + reader.line_num}, has {len(row)} cells under {width} "
+                "headings. With decimal commas, separate the cells by semicolons."
+            )
+        row += [""] * (width - len(row))
+        ours = [row[index].strip() for index in chosen]
+        if any(ours):
+            row_lines.append(start + reader.line_num)
+            cells += ours
+        if len(row_lines) == _CHUNK:
+            yield row_lines, cells
+            row_lines, cells = [], []
+    if row_lines:
+        yield row_lines, cells
 
 
 def _header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[tuple[str, str]]]:
@@ -110,18 +122,16 @@ def _heading(cell: str) -> tuple[str, str]:
     return (match[1].strip(), match[2].strip()) if match else (text, "")
 
 
-def _numbers(path: Path, rows: list[list[str]], names: list[str]) -> Array:
-    """Convert rows whose first cell is the line number."""
-    numbers = np.empty((len(rows), 1 + len(names)))
-    for index, row in enumerate(rows):
-        values: list[float] = []
-        try:
-            for cell in row:
-                values.append(float(cell.replace(",", ".").replace("−", "-") or "nan"))
-        except ValueError:
-            raise FileError(
-                f"{path}, line {row[0]}: {names[len(values) - 1]} is {cell[:40]!r}, "
-                "which is no plain number such as -1234.5. Units belong in the header: time [ms]."
-            ) from None
-        numbers[index] = values
-    return numbers
+def _numbers(path: Path, row_lines: list[int], cells: list[str], names: list[str]) -> Array:
+    """The cells as (rows, names)."""
+    texts = (cell.replace(",", ".").replace("−", "-") or "nan" for cell in cells)
+    values = array("d")
+    try:
+        values.extend(map(float, texts))
+    except ValueError:
+        row, column = divmod(len(values), len(names))
+        raise FileError(
+            f"{path}, line {row_lines[row]}: {names[column]} is {cells[len(values)][:40]!r}, "
+            "which is no plain number such as -1234.5. Units belong in the header: time [ms]."
+        ) from None
+    return np.frombuffer(values).reshape(-1, len(names))
