@@ -8,6 +8,7 @@ M, the nominal inertia N, the gains K, the nominal slopes S and the timing are d
 no two of the matrices commute. The `Loop` is then measured from them, with no margin. Friction D,
 the residual's slopes G, the feedforward's error w and the first state are chosen by the maximum
 principle, in alternating sweeps, to make the last error as large as possible.
+Sticking adds −z, which the adversary chooses too, or the step −y of a reference at rest.
 
 Arrays are (steps, plants, ...). The simulation shares no code with the bound.
 """
@@ -105,9 +106,9 @@ class Plants:
         self.loops = [Loop(*row) for row in np.transpose(columns).tolist()]
         self.claim(self.loops)
 
-    def claim(self, loops):
-        """Take the bounds from these `loops`, true or not."""
-        self._claims, self._tunings = loops, [tune(loop) for loop in loops]
+    def claim(self, loops, sizes=NOTHING):
+        """Take the bounds from these `loops`, true or not, tuned for these `sizes` of z and y."""
+        self._claims, self._tunings = loops, [tune(loop, *sizes) for loop in loops]
 
     def _rotations(self):
         return np.linalg.qr(self.rng.normal(size=(self.count, JOINTS, JOINTS)))[0]
@@ -134,7 +135,7 @@ class Plants:
         stamps = np.append(0, gaps.cumsum())
         return stamps[np.searchsorted(stamps[1:] + delay, np.arange(STEPS), side="right")]
 
-    def simulate(self, start, error, lever, noise=0.0):
+    def simulate(self, start, error, lever, noise=0.0, sticking=None):
         """The states, and the matrices [G_q, G_v − D] − S that were chosen along the way.
 
         Args:
@@ -142,6 +143,7 @@ class Plants:
             error: The feedforward's error w, whitened.
             lever: The whitened direction in which friction and the slopes push as hard as they may.
             noise: On the measured states.
+            sticking: Given a step's number, velocity and change of velocity, returns z + y.
         """
         rise, fall, stiffness, damping = (
             self.sizes[name][:, None, None]
@@ -158,6 +160,8 @@ class Plants:
             slopes[k] += np.concatenate((root @ chosen @ transpose(root)).swapaxes(0, 1), axis=-1)
             held = apply(self.feedback[stamp, plants], states[stamp, plants] + noise[stamp, plants])
             change = STEP * apply(self.mobility[k], held + apply(slopes[k], state) + torque[k])
+            if sticking:
+                change -= STEP * apply(self.mobility[k], sticking(k, pair[:, 1], change))
             states[k + 1, :, :JOINTS] = pair[:, 0] + STEP * (pair[:, 1] + change / 2)
             states[k + 1, :, JOINTS:] = pair[:, 1] + change
         return states, slopes
@@ -187,11 +191,20 @@ class Plants:
         return np.where(np.isfinite(bounds).all(axis=1), ratios, np.nan)
 
 
-def forcing(bias=0.0, variance=0.0, start=NOTHING, noise_trace=NOTHING, noise_peak=NOTHING):
-    """The inputs of a tube, with a model error that has one direction at each time."""
-    spans, bias, variance = (x * np.ones(INTERVALS) for x in (STEP * INTERVAL, bias, variance))
-    noise_trace, noise_peak, start = tuple(noise_trace), tuple(noise_peak), tuple(start)
-    return Forcing(spans, bias, variance, variance, noise_trace, noise_peak, start, start, 0.0)
+def forcing(
+    bias=0.0,
+    variance=0.0,
+    start=NOTHING,
+    noise_trace=NOTHING,
+    noise_peak=NOTHING,
+    friction=(0,) * 3,
+):
+    """The inputs of a tube, with a model error that has one direction at each time.
+
+    `friction` is the norm of z, its power, and the norm of y.
+    """
+    rows = [x * np.ones(INTERVALS) for x in (STEP * INTERVAL, bias, variance, variance, *friction)]
+    return Forcing(*rows, tuple(noise_trace), tuple(noise_peak), tuple(start), tuple(start), 0.0)
 
 
 def attack(plants, start_size, error_size, sweeps=3):
@@ -228,6 +241,64 @@ def worst_model_error(plants, delta):
     *_, (states, _, profiles) = attack(plants, 0.0, 1.0)
     states = states * plants.rng.normal(size=(plants.count, 1))  # The plant is homogeneous in w.
     return plants.ratios(states, [forcing(variance=profile**2) for profile in profiles], delta)
+
+
+def worst_sticking(plants, start_size=0.1, sweeps=3):
+    """Error over bound for a z of unit norm that pushes as it likes, but never along ė."""
+    *_, (states, starts, _) = attack(plants, start_size, 0.0, sweeps=2)
+    start, ratios = states[0], []
+    lever = np.broadcast_to(
+        apply(transpose(plants.root[0]), start[:, :JOINTS]), (STEPS, *start[:, :JOINTS].shape)
+    )
+    whitened = np.empty(lever.shape)
+
+    def sticking(k, velocity, _):
+        along, push = direction(apply(transpose(plants.root[k]), velocity)), direction(lever[k])
+        whitened[k] = along * np.maximum((along * push).sum(axis=1, keepdims=True), 0.0) - push
+        return apply(plants.root[k], whitened[k])
+
+    plants.claim(plants.loops, (16.0, 0.0))
+    for _ in range(sweeps):
+        states, slopes = plants.simulate(start, 0 * lever, lever, sticking=sticking)
+        # A step of the simulation is not short enough to keep z from doing a little work.
+        speeds = apply(transpose(plants.root[:-1]), (states[1:] + states[:-1])[..., JOINTS:] / 2)
+        work = -(speeds * whitened).sum(axis=-1).reshape(INTERVALS, INTERVAL, -1).mean(axis=1)
+        rows = zip(starts, work.clip(0.0).T, strict=True)
+        ratios.append(
+            plants.ratios(states, [forcing(start=s, friction=(1, p, 0)) for s, p in rows])
+        )
+        lever = plants.sensitivity(states, slopes)[1]
+    plants.claim(plants.loops)
+    return np.max(ratios, axis=0)
+
+
+def worst_grip(plants):
+    """Error over bound at rest, for the worst feedforward error and first state without a grip.
+
+    Half of the joints have a step, of up to 30 times that error, and any hold within it.
+    """
+    *_, (states, starts, profiles) = attack(plants, 1.0, 1.0)
+    rng, shape = plants.rng, (plants.count, JOINTS)
+    lever = plants.sensitivity(states, -plants.nominal)[1]
+    error = direction(lever) * np.repeat(profiles.T, INTERVAL, axis=0)[..., None]
+    step = 30 ** rng.uniform(-1, 1, shape) * (rng.random(shape) < 0.5)
+    held, torque = step * rng.uniform(-1, 1, shape), np.zeros(shape)
+
+    def grip(k, velocity, change):
+        mobility = STEP * plants.mobility[k]
+        for j in [*range(JOINTS)] * 4:
+            end = (velocity + change)[:, j] - (mobility[:, j] * torque).sum(axis=1)
+            wanted = torque[:, j] + held[:, j] + end / mobility[:, j, j]
+            torque[:, j] = wanted.clip(-step[:, j], step[:, j]) - held[:, j]
+        return torque
+
+    states, _ = plants.simulate(states[0], error, lever, sticking=grip)
+    sizes = length(apply(abs(plants.whitening), step + abs(held))).max(axis=0)
+    rows = zip(profiles, starts, sizes, strict=True)
+    plants.claim([loop._replace(grip_rate=4.0) for loop in plants.loops], (0.0, 16.0))
+    ratios = plants.ratios(states, [forcing(b, start=s, friction=(0, 0, y)) for b, s, y in rows])
+    plants.claim(plants.loops)
+    return ratios
 
 
 def noise_alone(plants, delta):

@@ -22,6 +22,8 @@ ATTACKS = {
     "feedforward error": (lambda plants: adversary.worst_bias(plants, 0.0, 1.0), 0.0, 1.25),
     "first state": (lambda plants: adversary.worst_bias(plants, 1.0, 0.0), 0.0, 1.25),
     "both": (lambda plants: adversary.worst_bias(plants, 1.0, 1.0), 0.0, 1.25),
+    "friction beyond its slopes": (adversary.worst_sticking, 0.0, 3),
+    "friction's grip at rest": (adversary.worst_grip, 0.0, 3),
     "Gaussian model error": (lambda plants: adversary.worst_model_error(plants, 0.1), 0.1, 8),
     "sensor noise": (lambda plants: adversary.noise_alone(plants, 0.1), 0.1, 30),
 }
@@ -30,6 +32,8 @@ ATTACKS = {
 POPULATIONS = {
     "two joints": ("two_link", {}, 1.0, 1.0, 10),
     "two joints, friction with ripple": ("two_link", {"ripple": True}, 1.0, 0.1, 10),
+    "two joints that stick": ("two_link", {"sticks": True}, 2.5, 0.3, 10),
+    "two joints that stick, and stop": ("two_link", {"sticks": True, "stops": True}, 3.5, 0.1, 10),
     "seven joints": ("arm", {"steepest": 250.0}, 7.5, 0.04, 20),
 }
 
@@ -47,10 +51,11 @@ def measure(name, plants, seed):
     """
     robot, options, first, *_ = POPULATIONS[name]
     config = Config.load(robot)
-    population, trials, counted = Population(config.build_robot(), **options), [], 0
+    stops, trials, counted = (options := dict(options)).pop("stops", False), [], 0
+    population = Population(config.build_robot(), **options)
     while counted < plants:
         assert len(trials) < 10 * plants, "Hardly any plant gets a certificate that it fits."
-        trials.append(run_trial(config, population, (seed, len(trials)), first))
+        trials.append(run_trial(config, population, (seed, len(trials)), first, stops=stops))
         counted += len(worst_ratios(trials[-1:], DELTAS[-1], inside=not population.ripple))
     return trials, population
 

@@ -15,9 +15,12 @@ from gp_control.control.prior import Prior
 from gp_control.control.trend import (
     FRICTION,
     FRICTION_WIDTHS,
+    HELD,
     LINK_TERMS,
     OFFSET,
     SPRING,
+    STEP,
+    STEP_ROUNDING,
     VISCOUS,
     Trend,
 )
@@ -35,16 +38,17 @@ class Population:
     Args:
         robot: The nominal model.
         ripple: Whether the kernel's part may make friction fall with speed. The trend's may not.
+        sticks: Whether friction has its step, which then rises. Otherwise it has none.
         steepest: The most slope of a joint's friction over the inertia that it moves, 1/s.
 
     Attributes:
         drawn, admitted: Counts of candidates, for the links and for a joint's friction.
     """
 
-    def __init__(self, robot, *, ripple=False, steepest=np.inf):
+    def __init__(self, robot, *, ripple=False, sticks=False, steepest=np.inf):
         assert (robot.layout[:, 0] == np.arange(robot.model.nq)).all()
         self.robot, self.trend, self.ripple = robot, Trend(robot), ripple
-        self.prior, self._steepest = Prior(self.trend), steepest
+        self.prior, self._sticks, self._steepest = Prior(self.trend), sticks, steepest
         self.drawn, self.admitted = np.zeros((2, 2), int)
         kernels = self.prior.kernels()
         n, terms = len(kernels), len(kernels[0].kernels)
@@ -79,6 +83,8 @@ class Population:
             trend, weights = self._friction(rng, j, speeds, own, most)
             parameters[self._owners == j] = trend[self._owners == j]
             phases[j, SHARP], amplitudes[j, SHARP] = np.angle(weights), abs(weights)
+        terms = self.trend.joint_terms(parameters)
+        terms[STEP], terms[HELD] = self._sticks * abs(terms[STEP]), 0.0
         return parameters, waves
 
     def _candidates(self, rng):
@@ -94,7 +100,7 @@ class Population:
         """A θ with positive masses, and an inertia within range at `poses`."""
         robot, n = self.robot, len(self.robot.joints)
         states = np.zeros((len(poses), n + 1, 3, n))
-        states[:, :, 0], states[:, 1:, 2] = poses[:, None], np.eye(n)
+        states[:, :, 0], states[:, :, 1], states[:, 1:, 2] = poses[:, None], 1.0, np.eye(n)
         torques = self.trend.regressor(states.reshape(-1, 3, n)).reshape(len(poses), n + 1, n, -1)
         whitening = np.linalg.inv(np.linalg.cholesky([robot.inertia(q) for q in poses]))
         effect = np.moveaxis(torques[:, 1:] - torques[:, :1], -1, 0)
@@ -128,7 +134,7 @@ class Population:
 def friction_slopes(terms, speeds):
     """The slopes (..., speeds, n) of the trend's friction, for joint `terms` (..., terms, n)."""
     shapes = FRICTION_WIDTHS**2 / (speeds[:, None] ** 2 + FRICTION_WIDTHS**2) ** 1.5
-    return terms[..., VISCOUS, None, :] + shapes @ terms[..., FRICTION:, :]
+    return terms[..., VISCOUS, None, :] + shapes @ terms[..., FRICTION:STEP, :]
 
 
 @njit(cache=True, fastmath=True)
@@ -145,8 +151,22 @@ def kernel_torque(waves, state):
 
 
 @njit(cache=True)
+def _stick(step, mobility, end):
+    """The torques within ±`step` that bring the velocities `end` closest to rest (Gauss-Seidel)."""
+    torque = np.zeros(len(step))
+    for _ in range(30 * step.any()):
+        for j in range(len(step)):
+            wanted = torque[j] + (end[j] - (mobility[j] * torque).sum()) / mobility[j, j]
+            torque[j] = min(max(wanted, -step[j]), step[j])
+    return torque
+
+
+@njit(cache=True)
 def _solve_acceleration(terms, inertia, net, v, dt, a):
-    """Newton's method on M a + friction(v + a dt/2) = `net`, from the guess `a`."""
+    """Newton's method on M a + friction(v + a dt/2) = `net`, from the guess `a`.
+
+    The step is that of the velocity at the end, so that a joint can stop.
+    """
     for _ in range(50):
         miss, slope = net - inertia @ a, inertia.copy()
         for j in range(len(a)):
@@ -157,7 +177,9 @@ def _solve_acceleration(terms, inertia, net, v, dt, a):
                 rounded = np.sqrt(speed**2 + width**2)
                 miss[j] -= terms[FRICTION + k, j] * speed / rounded
                 slope[j, j] += dt / 2 * terms[FRICTION + k, j] * width**2 / rounded**3
-        change = np.linalg.solve(slope, miss)
+        mobility = np.linalg.inv(slope)
+        free = v + dt * (a + mobility @ miss)
+        change = mobility @ (miss - _stick(terms[STEP], dt * mobility, free))
         a += change
         if np.abs(change).max() < 1e-2:
             return
@@ -204,13 +226,18 @@ class DrawnPlant:
         kernel = [kernel_torque(self.waves, state.ravel()) for state in states]
         return self._trend.regressor(states) @ self.parameters + kernel
 
-    def friction_slopes(self):
-        """The slope (speeds, n) of all torque that depends on a joint's own speed alone."""
-        n = len(self.robot.joints)
+    def friction(self, speeds, rounded=False):
+        """All torque (..., n) that depends on a joint's own speed alone, at `speeds` (..., n).
+
+        Its step is `rounded` on the reference.
+        """
+        n, terms = len(self.robot.joints), self._terms
         frequencies, phases, amplitudes = (part[:, SHARP] for part in self.waves)
-        own = frequencies[np.arange(n), :, n + np.arange(n)]
-        angles = (SPEEDS[:, None, None] * own + phases).astype(np.float32)
-        return friction_slopes(self._terms, SPEEDS) - (np.sin(angles) * amplitudes * own).sum(-1)
+        own, speed = frequencies[np.arange(n), :, n + np.arange(n)], speeds[..., None]
+        torque = (np.cos(speed * own + phases) * amplitudes).sum(axis=-1)
+        torque += (speed / np.hypot(speed, FRICTION_WIDTHS) * terms[FRICTION:STEP].T).sum(axis=-1)
+        step = np.tanh(speeds / STEP_ROUNDING) if rounded else np.sign(speeds)
+        return torque + terms[VISCOUS] * speeds + terms[STEP] * step
 
     def constants(self, states):
         """The true values (points,) in `states` of an `Envelope`'s fields, friction's aside."""

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from certificate_plants import SPEEDS, DrawnPlant
+from certificate_plants import DrawnPlant
 
 from gp_control.control.learning_controller import LearningController
 from gp_control.control.monitor import Monitor
 from gp_control.control.reference import knot_times
 from gp_control.control.settings import MonitorSettings
+from gp_control.control.trajectory import Trajectory
 from gp_control.simulation.references import build_reference
 
 DELTAS = (0.1, 0.01)
@@ -18,7 +19,7 @@ LAP, AMPLITUDE = 2.5, 0.2  # s, rad
 ISSUED = np.arange(0.0, 3.1, 0.5)  # s after the first certificate
 NOISE = np.array([[1e-5], [1e-3]])  # rad, rad/s. A plant has from half to twice as much.
 PROBE_SPACING = 0.05  # s between the states in which the plant's true constants are found
-SPEED_ALLOWANCE = 0.02  # rad/s around the reference's speeds, over which friction is compared
+LAGS = np.linspace(-0.02, 0.02, 8)[:, None, None]  # rad/s off the reference, to compare friction
 
 
 @dataclass
@@ -66,16 +67,19 @@ class TwinMonitor(Monitor):
         return super().update(model_error, **options)
 
 
-def run_trial(config, population, seed, first=1.0):
+def run_trial(config, population, seed, first=1.0, *, stops=False):
     """Draw a path, a plant, its sensors' noise and its delay from `seed`, and run it.
 
-    The first certificate is asked for after `first` seconds of learning.
+    The first certificate is asked for after `first` seconds of learning. A path that `stops` slows
+    down over the second after that.
     """
     rng, robot = np.random.default_rng(seed), population.robot
     path = replace(config.reference, lap=LAP, amplitude=AMPLITUDE, seed=int(rng.integers(2**31)))
     reference = build_reference(robot, path)
     probes = _states(reference, np.arange(round(LAP / PROBE_SPACING)) * PROBE_SPACING)
     plant = DrawnPlant(population, rng, probes)
+    if stops:
+        reference = _stopping(reference, first + 1.0)
     controller = LearningController(robot, reference)
     controller.monitor = TwinMonitor(robot)
     times = np.arange(round((first + ISSUED[-1] + HORIZON) * RATE) + 1) / RATE
@@ -83,15 +87,17 @@ def run_trial(config, population, seed, first=1.0):
     positions, issued = _drive(plant, controller, times, first + ISSUED, delayed, rng)
 
     speeds = reference.sample(times)[1]
-    constants, slopes = plant.constants(probes), plant.friction_slopes()
+    constants = plant.constants(_states(reference, np.arange(0, times[-1] + 0.1, PROBE_SPACING)))
     ratios, broken, model_errors, radii = [], [], [], []
     for certificates, envelope, model in issued:
         start, end = certificates[0].issued, certificates[0].expiry
         ticks = slice(round(start * RATE), round(end * RATE) + 1)
-        rows = np.arange(round(start / PROBE_SPACING), round(end / PROBE_SPACING) + 1) % len(probes)
+        rows = np.arange(round(start / PROBE_SPACING), round(end / PROBE_SPACING) + 1)
         ratios.append([_ratio(robot, c, times[ticks], positions[ticks]) for c in certificates])
         along = {name: values[rows] for name, values in constants.items()}
-        broken.append(_broken(envelope, along, slopes, speeds[ticks]))
+        broken.append(
+            _broken(envelope, along) | _broken_friction(envelope, plant, speeds[ticks][::10])
+        )
         model_errors.append([_model_error(plant, reference, model, d) for d in (0, delayed / RATE)])
         radii.append(certificates[0].position_radius.max())
     assert np.isfinite(positions).all()
@@ -101,6 +107,15 @@ def run_trial(config, population, seed, first=1.0):
 
 def _states(reference, times):
     return np.stack(reference.sample(times), axis=1)
+
+
+def _stopping(reference, end):
+    """The same path, on a clock that slows to a halt over the second before `end`."""
+    times = np.linspace(0.0, end, round(50 * end) + 1)
+    x = np.clip(times - end + 1, 0.0, 1.0)
+    clock, pace, slowing = times - x**3 + x**4 / 2, 1 - 3 * x**2 + 2 * x**3, 6 * x * (x - 1)
+    q, v, a = reference.sample(clock)
+    return Trajectory(times, q, pace[:, None] * v, pace[:, None] ** 2 * a + slowing[:, None] * v)
 
 
 def _drive(plant, controller, times, issue_times, delayed, rng):
@@ -142,14 +157,22 @@ def _ratio(robot, certificate, times, positions):
     return max(joints.max(), (np.linalg.norm(hand, axis=1) / certificate.hand_radius).max())
 
 
-def _broken(envelope, constants, slopes, speeds):
-    low, high = speeds.min(axis=0) - SPEED_ALLOWANCE, speeds.max(axis=0) + SPEED_ALLOWANCE
-    slopes = np.where((low <= SPEEDS[:, None]) & (SPEEDS[:, None] <= high), slopes, 0.0)
-    truth = constants | {"friction_rise": slopes, "friction_fall": -slopes}
+def _broken(envelope, truth):
     sign = {name: -1 if name == "inertia_low" else 1 for name in truth}
     return {
         name for name in truth if (sign[name] * (truth[name] - getattr(envelope, name)) > 0).any()
     }
+
+
+def _broken_friction(envelope, plant, speeds):
+    """Which of A3's bounds the plant passes, between the reference's `speeds` and those near."""
+    friction = envelope.friction
+    change = plant.friction(speeds + LAGS) - plant.friction(speeds, rounded=True)
+    ends = np.sort([-friction.fall * LAGS, friction.rise * LAGS], axis=0)
+    beyond = change - change.clip(*ends)
+    excess, power, grip = friction.along(speeds, speeds)
+    passed = {"excess": abs(beyond) > excess + grip, "power": -beyond * LAGS > power}
+    return {f"friction_{name}" for name, where in passed.items() if where.any()}
 
 
 def _model_error(plant, reference, model, delay):

@@ -59,6 +59,13 @@ def test_random_inputs_leave_it_less_often_than_delta(adversary, plants, attack,
     assert np.mean(ratios > 1) <= 0.1 < np.mean(divisor * ratios > 1)
 
 
+@pytest.mark.parametrize("attack", ["worst_sticking", "worst_grip"])
+def test_friction_that_sticks_stays_inside_but_leaves_a_third_of_the_bound(adversary, attack):
+    rng = np.random.default_rng(3)
+    plants = adversary.Plants(rng, adversary.random_sizes(rng, 20))
+    assert 1 / 3 < np.nanmax(getattr(adversary, attack)(plants)) <= 1
+
+
 def test_each_assumption_is_answered_for_and_missed_when_overlooked(adversary):
     sizes = {
         name: np.repeat([effect.get(name, 0.0) for effect, _ in OVERLOOKED], EACH)
@@ -77,7 +84,7 @@ def test_each_assumption_is_answered_for_and_missed_when_overlooked(adversary):
 
 
 def test_a_constant_error_on_an_exact_loop_is_bounded_within_a_factor_of_two(adversary):
-    bound, _ = error_bound(EXACT, *tune(EXACT), adversary.forcing(bias=1.0), 0.1)
+    bound, _ = error_bound(EXACT, *tune(EXACT, 0.0, 0.0), adversary.forcing(bias=1.0), 0.1)
     ends = adversary.TIMES[adversary.INTERVAL :: adversary.INTERVAL]
     step_response = 1 - (1 + ends) * np.exp(-ends)
     assert (step_response <= bound).all()
@@ -90,7 +97,9 @@ def test_a_constant_error_on_an_exact_loop_is_bounded_within_a_factor_of_two(adv
 )
 def test_assumptions_that_admit_a_quickly_diverging_loop_give_no_bound(adversary, unstable):
     loop = EXACT._replace(**unstable)
-    assert np.isinf(error_bound(loop, *tune(loop), adversary.forcing(bias=1.0), 0.1)[0]).all()
+    assert np.isinf(
+        error_bound(loop, *tune(loop, 0.0, 0.0), adversary.forcing(bias=1.0), 0.1)[0]
+    ).all()
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

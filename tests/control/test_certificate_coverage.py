@@ -44,6 +44,14 @@ def test_true_states_stay_in_their_tubes_and_leave_divided_ones(measured, delta,
     assert not harness.covers(harness.POPULATIONS["two joints"][-1] * ratios, delta)
 
 
+@pytest.mark.parametrize("name", ["two joints that stick", "two joints that stick, and stop"])
+def test_plants_that_stick_get_tubes_and_stay_in_them(name):
+    harness = benchmark("coverage")
+    trials = harness.measure(name, 2, seed=1)[0]
+    assert len(trials) <= 4
+    assert 0.02 < harness.worst_ratios(trials, 0.1, inside=False).max() < 1
+
+
 def test_the_envelope_holds_most_plants_from_the_prior(measured):
     broken = [fields for trial in measured[0] for fields in trial.broken]
     assert broken.count(set()) > 0.8 * len(broken)
@@ -87,8 +95,7 @@ def test_a_drawn_plant_knows_its_own_slopes(drawn):
     slopes = (plant.residual(state + nudges) - plant.residual(state - nudges)).T / 2e-6
     inertia = robot.inertia(state[0])
     root = np.linalg.inv(np.linalg.cholesky(inertia))
-    speeds = benchmark("plants").SPEEDS
-    friction = [np.interp(state[1, j], speeds, plant.friction_slopes()[:, j]) for j in range(2)]
+    friction = (plant.friction(state[1] + 1e-6) - plant.friction(state[1] - 1e-6)) / 2e-6
     ratios = np.linalg.eigvalsh(root @ (inertia + (slopes[:, 4:] + slopes[:, 4:].T) / 2) @ root.T)
     expected = {
         "stiffness": np.linalg.norm(root @ slopes[:, :2] @ root.T, 2),

@@ -4,7 +4,7 @@ import pytest
 from gp_control import Robot, Trajectory
 from gp_control.control.controller import Controller
 from gp_control.control.nominal_path import hand_curvature
-from gp_control.control.trend import FRICTION, FRICTION_WIDTHS, Trend
+from gp_control.control.trend import FRICTION, FRICTION_WIDTHS, HELD, STEP_ROUNDING, Trend
 from gp_control.errors import FileError, InputError, UnknownNameError
 
 PENDULUM = """<robot name="p"><link name="base"/>
@@ -65,8 +65,8 @@ def test_the_trend_is_the_change_in_inverse_dynamics(arm):
 
     shuffled.model = trend.corrected_model(parameters)
     _, viscous, offset, spring = trend.joint_terms(parameters)[:FRICTION]
-    shapes = v / np.hypot(v, FRICTION_WIDTHS[:, None])
-    friction = (trend.joint_terms(parameters)[FRICTION:] * shapes).sum(axis=0)
+    shapes = np.vstack([v / np.hypot(v, FRICTION_WIDTHS[:, None]), np.tanh(v / STEP_ROUNDING)])
+    friction = (trend.joint_terms(parameters)[FRICTION:HELD] * shapes).sum(axis=0)
     expected = shuffled.inverse_dynamics(q, v, a) - nominal + viscous * v + offset + spring * q
     np.testing.assert_allclose(predicted, expected + friction, atol=1e-10)
 

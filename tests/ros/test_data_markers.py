@@ -17,7 +17,7 @@ def test_only_the_uncertain_stretch_is_marked(tmp_path, arm, arm_config):
     covariance = np.tile(1e-8 * np.eye(7), (100, 1, 1))
     covariance[41:62] = np.eye(7)
     ticks = Ticks(0, 0, 0, 0, "", True, np.ones(1), *[flat[:1]] * 5)
-    plan = ModelError(0, 1, 1, "", 100, flat, flat, flat, covariance, flat[0], flat[:2])
+    plan = ModelError(0, 1, 1, "", 100, flat, flat, flat, covariance, flat[0], flat[:2], flat[0])
     records = [(topics.REFERENCE, reference), (topics.TICKS, ticks), (topics.MODEL_ERROR, plan)]
     with probed(tmp_path) as probe:
         scenes = probe.listen(topics.SCENE)

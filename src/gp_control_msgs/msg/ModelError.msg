@@ -14,3 +14,4 @@ Array mean              # (knots, joints), the residual's posterior
 Array covariance        # (knots, joints, joints)
 float64[] trend
 Array friction_slopes   # (2, joints), least and greatest along these knots, N m s/rad
+float64[] friction_step # (joints), the most that friction is taken to jump from rest, N m

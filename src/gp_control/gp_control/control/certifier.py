@@ -94,14 +94,16 @@ class Certifier:
         path = NominalPath(*self._path.get(first, count))
         self._check_reference(times, path, plan)
         bandwidth, delta = self.reference.bandwidth, self._settings.delta
-        tube = compute_tube(times, path, plan, assumed.loop, start, bandwidth, delta)
+        envelope = assumed.envelope
+        tube = compute_tube(
+            times, path, plan, assumed.loop, envelope.friction, start, bandwidth, delta
+        )
         radius, reason = tube.position_radius, ""
         if not np.isfinite(radius).all():
-            envelope = assumed.envelope
             raise NoTubeError(
                 f"No tube exists at these gains for an inertia of {envelope.inertia_low:.2g} to "
                 f"{envelope.inertia_high:.2g} times the nominal and friction slopes of "
-                f"{-envelope.friction_fall.max():.2g} to {envelope.friction_rise.max():.3g}."
+                f"{-envelope.friction.fall.max():.2g} to {envelope.friction.rise.max():.3g}."
             )
         if radius.max() > self._settings.max_radius:
             point, joint = divmod(int(radius.argmax()), radius.shape[1])
@@ -161,8 +163,9 @@ class Certifier:
                 return assumed
         knots = range(first, first + count + AHEAD)
         path = NominalPath(*self._path.get(first, len(knots)))
-        envelope = assume(self._trend, model, path, self._settings, age)
-        loop = normalise(envelope, path, self.reference.bandwidth)
+        bandwidth = self.reference.bandwidth
+        envelope = assume(self._trend, model, path, self._settings, bandwidth, age)
+        loop = normalise(envelope, path, bandwidth)
         self._assumed = _Assumed(knots, basis, envelope, loop, envelope.statements())
         return self._assumed
 

@@ -26,6 +26,7 @@ class ChangeDetector:
 
     Attributes:
         touched: Whether a model that had settled has met a lasting surprise. It learns nothing.
+        settled: Whether the model has ever gone a second without a surprise.
     """
 
     def __init__(self, trend: Trend, settings: LearnerSettings) -> None:
@@ -40,7 +41,7 @@ class ChangeDetector:
         length = max(4, round(settings.new_payload_after / settings.window))
         self._recent: deque[tuple[Sample, Array, Array]] = deque(maxlen=length)
         self._surprises, self._in_motion, self._calm = 0, 0.0, 0.0
-        self.touched = self._settled = False
+        self.touched = self.settled = False
 
     def calm(self) -> None:
         """Note a sample that the model explains."""
@@ -48,7 +49,7 @@ class ChangeDetector:
         self._surprises, self._in_motion = 0, 0.0
         self._calm += self._window
         self.touched &= self._calm < RECOVERY
-        self._settled |= self._calm >= SETTLING
+        self.settled |= self._calm >= SETTLING
 
     def surprise(
         self, sample: Sample, miss: Array, variance: Array, *, following: bool
@@ -59,7 +60,7 @@ class ChangeDetector:
             Samples of the new plant if it has changed, and otherwise none.
         """
         self._surprises, self._calm = self._surprises + 1, 0.0
-        self.touched |= self._settled and self._surprises > BLIP
+        self.touched |= self.settled and self._surprises > BLIP
         if not following:
             return []
         self._recent.append((sample, miss, variance))

@@ -13,15 +13,14 @@ import pinocchio as pin
 from gp_control.arrays import Array, per_joint
 from gp_control.bounds.dissipation import Loop
 from gp_control.bounds.matrices import congruent, scaled_peak, spectral_norm
+from gp_control.control.friction import SLOPE_MARGIN, Friction, assume_friction
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.settings import MonitorSettings
 from gp_control.control.signals import ModelError
 from gp_control.control.trend import SPRING, Trend
 
-SLOPE_MARGIN = 1.5
 INERTIA_MARGIN = 1.1
 LEAST_RATE = 0.5  # 1/s, for the speed that the error itself adds
-SPEEDS = np.append(0.0, np.geomspace(1e-3, 10.0, 40))[:, None]  # rad/s
 PROBE_STRIDE = 20  # knots between the poses at which slopes are evaluated
 # Constants are rounded outwards to powers of these, so that a search's result can be reused.
 FINE, COARSE = 1.05, 1.3
@@ -33,8 +32,7 @@ class Envelope(NamedTuple):
     inertia_low: float
     inertia_high: float
     inertia_rate: float  # 1/s
-    friction_rise: Array  # (n,), N·m·s/rad
-    friction_fall: Array
+    friction: Friction  # In the joints' own units.
     stiffness: float  # 1/s², of the residual without friction
     damping: float  # 1/s
     nominal_stiffness: float
@@ -43,14 +41,10 @@ class Envelope(NamedTuple):
 
     def statements(self) -> list[str]:
         """The assumptions in words."""
-        slopes = ", ".join(
-            f"{0.0 - round(fall, 2):.2g} to {round(rise, 2):.3g}"
-            for fall, rise in zip(self.friction_fall, self.friction_rise, strict=True)
-        )
         return [
             f"The true inertia is {self.inertia_low:.2g} to {self.inertia_high:.2g} times the "
             f"nominal, and changes by at most {self.inertia_rate:.2g} times the nominal a second.",
-            f"Friction depends on each joint's own speed, with slopes of {slopes} N·m·s/rad.",
+            self.friction.statement(),
             f"Relative to the inertia, the rest of the model's error has slopes of at most "
             f"{self.stiffness:.3g}/s² with position and {self.damping:.2g}/s with velocity; the "
             f"nominal torque, {self.nominal_stiffness:.3g}/s² and {self.nominal_damping:.2g}/s, "
@@ -60,7 +54,12 @@ class Envelope(NamedTuple):
 
 
 def assume(
-    trend: Trend, model: ModelError, path: NominalPath, settings: MonitorSettings, age: float
+    trend: Trend,
+    model: ModelError,
+    path: NominalPath,
+    settings: MonitorSettings,
+    bandwidth: Array,
+    age: float,
 ) -> Envelope:
     """The envelope along `path`, given what has been learned."""
     robot, order, parameters = trend.robot, trend.robot.order, model.trend
@@ -82,9 +81,7 @@ def assume(
     changes = congruent(root, np.array([nominal[:2], learned[:2] - nominal[:2]]))
     own, residual = SLOPE_MARGIN * spectral_norm(changes).max(axis=2)
 
-    friction = SLOPE_MARGIN * np.vstack(
-        [trend.friction_slopes(parameters, SPEEDS), model.friction_slopes]
-    )
+    damping = time_unit(bandwidth) / path.compliance.diagonal(axis1=1, axis2=2).max(axis=0)
     least = per_joint("monitor.friction_slope", settings.friction_slope, robot.joints)
     inertia_high = max(settings.inertia_high, INERTIA_MARGIN * ratios.max())
     # The inertia's rate is the symmetric part of the torque's slope with velocity.
@@ -94,8 +91,7 @@ def assume(
         inertia_low=min(settings.inertia_low, ratios.min() / INERTIA_MARGIN),
         inertia_high=inertia_high,
         inertia_rate=rate,
-        friction_rise=np.maximum(friction.max(axis=0), least),
-        friction_fall=np.maximum(-friction.min(axis=0), 0.0),
+        friction=assume_friction(trend, model, least, damping),
         stiffness=max(settings.stiffness, residual[0]),
         damping=max(rate, residual[1] + LEAST_RATE),
         nominal_stiffness=max(settings.stiffness, own[0]),
@@ -134,8 +130,8 @@ def normalise(envelope: Envelope, path: NominalPath, bandwidth: Array) -> Loop:
         damping_high=2 * _up(damping[1], FINE),
         stiffness_low=_down(stiffness[0]),
         stiffness_high=_up(stiffness[1], FINE),
-        friction_fall=ceil(30 * steepest(envelope.friction_fall)) / 30,
-        friction_rise=_up(max(steepest(envelope.friction_rise), 1.0)),
+        friction_fall=ceil(30 * steepest(envelope.friction.fall)) / 30,
+        friction_rise=_up(max(steepest(envelope.friction.rise), 1.0)),
         residual_stiffness=_up(envelope.stiffness / unit**2),
         residual_damping=_up(envelope.damping / unit),
         nominal_stiffness=_up(envelope.nominal_stiffness / unit**2),

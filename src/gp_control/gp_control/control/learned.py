@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 
 from gp_control.arrays import Array, finite
+from gp_control.control.sticking import FrictionEstimate
 from gp_control.control.trend import FRICTION, LINK_TERMS, Trend
 from gp_control.errors import InputError
 from gp_control.regression.loggp import LoGGP
 from gp_control.regression.state import checked
-from gp_control.storage.transfer import without_leaves
-
-Arrays = dict[str, np.ndarray]
+from gp_control.storage.model_file import Arrays
+from gp_control.storage.outline import without_leaves
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,7 @@ class Learned:
             raise InputError(f"This is not the model of a robot with {n} joints.")
         log_odds = float(checked(arrays, "learner.log_odds", ()))
         model = LoGGP.from_state(_with_features(arrays, trend, root))
-        known = {"learner.disturbance": np.zeros(n), **arrays}
-        disturbance = checked(known, "learner.disturbance", (n,))
+        disturbance = checked(arrays, "learner.disturbance", (n,))
         return cls(trend, model, root, log_odds, arrays.get("learner.noise_std"), disturbance)
 
     @property
@@ -61,6 +60,13 @@ class Learned:
     def parameters(self) -> Array:
         """The trend's physical parameters, scaled by `trust`."""
         return self.root @ (self.trust * self.model.trend_weights)
+
+    @property
+    def friction(self) -> FrictionEstimate:
+        """What the trend says of friction."""
+        n = len(self.trend.robot.joints)
+        rows = self.root.reshape(-1, n, self.root.shape[1])[LINK_TERMS + FRICTION :]
+        return FrictionEstimate(self.trend, self.parameters, rows, self.model.trend_std)
 
     def state(self) -> Arrays:
         """Everything. All leaves must be in memory."""

@@ -115,6 +115,11 @@ class Learner:
         return self._check.candidate if self._check else None
 
     @property
+    def loading(self) -> bool:
+        """Whether a loaded model waits for its check, or is still fading in."""
+        return bool(self._check or (self._trial and self._plans.fade))
+
+    @property
     def data_ratio(self) -> float:
         """The last `plan`'s `data_ratios` just ahead of the robot, or NaN."""
         if self._reference is None or self._plans.latest is None:
@@ -174,13 +179,13 @@ class Learner:
             yield
             observation = self._sampler.sample(self._reference, window, self._root)
             yield
-            observation.variance[:] += self._disturbance.variance
             mean, variance = self.model.predict(observation.inputs, observation.features)
+            miss = observation.residual - mean
+            observation.variance[:] += self._unknowable(window, miss)
             variance += observation.variance + self._noise_floor
             self.innovation_std = np.sqrt(variance)
-            self.innovations = (observation.residual - mean) / self.innovation_std
+            self.innovations = miss / self.innovation_std
             self._test.observe(self.innovations)
-            miss = observation.residual - mean
             touched = self._changes.touched or not self._sampler.following
             quiet = self._sampler.quiet_variance + self._noise_floor
             self._disturbance.observe(miss, variance, quiet, touched=touched)
@@ -291,7 +296,7 @@ class Learner:
             self._adopt(self.model, self._root, self._log_odds)
         elif not surprised:
             self._changes.calm()
-            if not self._changes.touched:
+            if not (self._changes.touched or (self._changes.settled and self._sampler.lagging)):
                 self._add(observation)
         elif changed := self._changes.surprise(
             observation, self.innovations * self.innovation_std, variance, following=following
@@ -310,7 +315,15 @@ class Learner:
     def _lengthen(self, windows: list[Window]) -> Sample:
         assert self._reference is not None
         longer = self._sampler.longer_sample(self._reference, windows, self._root)
-        return longer._replace(variance=longer.variance + self._disturbance.variance)
+        assert longer.window is not None
+        return longer._replace(variance=longer.variance + self._unknowable(longer.window))
+
+    def _unknowable(self, window: Window, miss: Array | float = np.inf) -> Array:
+        """The variance (n,) of what no state shows: the disturbance, and friction's hold at rest."""
+        if not window.resting.any():
+            return self._disturbance.variance
+        held = self._in_use.friction.hold_variance(window.resting, miss)
+        return self._disturbance.variance + held
 
     def _keep(self, samples: list[Sample]) -> None:
         for kept in samples:

@@ -9,7 +9,7 @@ from gp_control.arrays import Array
 from gp_control.control.learned import Learned
 from gp_control.control.robot import Robot
 from gp_control.control.sampling import Sample
-from gp_control.control.trend import FRICTION, FRICTION_WIDTHS
+from gp_control.control.trend import FRICTION, FRICTION_WIDTHS, HELD
 from gp_control.regression.loggp import LoGGP
 
 CHECKED_SAMPLES = 5
@@ -51,7 +51,7 @@ class LoadCheck:
         torque = candidate.trust * candidate.model.predict_mean(sample.inputs, features)
         surplus = torque - sample.residual
         # A joint at rest may be held by friction, in either direction.
-        sticking = abs(trend.joint_terms(candidate.parameters)[FRICTION:].sum(axis=0))
+        sticking = abs(trend.joint_terms(candidate.parameters)[FRICTION:HELD].sum(axis=0))
         sticking *= abs(state[1]) < FRICTION_WIDTHS[0]
         self._rows.append((surplus, self._tolerance + sticking + 3 * np.sqrt(sample.variance)))
         if len(self._rows) < CHECKED_SAMPLES:

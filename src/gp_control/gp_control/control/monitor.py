@@ -202,7 +202,8 @@ class Monitor:
         self.follow(reference)
         ticks = Ticks(0, 1, 1, Source.PLAN, "", True, times, *np.zeros((5, 5, n)))
         self.observe(ticks)
-        plan = ModelError(0, 1, 1, "", -1, none, none, none, np.zeros((9, n, n)), trend, none[:2])
+        known = none, np.zeros((9, n, n)), trend, none[:2], none[0]
+        plan = ModelError(0, 1, 1, "", -1, none, none, *known)
         start = Start(self._recent[:, :2], self._recent[:, 2], self._noise.ceiling())
         with suppress(NoTubeError):
             Certifier(self._trend, reference, self.settings).certify(times, plan, start, 1e-3)

@@ -29,6 +29,7 @@ class NominalPath(NamedTuple):
     compliance: Array  # N⁻¹
     inertia_rate: Array  # Largest |Ṅ| relative to N, 1/s.
     roughness: Array  # Largest N-norm of the acceleration's distance from its chord.
+    velocity_sag: Array  # (n,) each: the velocity's largest distance from its chord.
     hand_gain: Array  # Largest motion of the hand for an error of unit N-norm, to first order.
 
 
@@ -50,6 +51,7 @@ def nominal_path(robot: Robot, reference: Reference, times: Array) -> NominalPat
     change, inertia = np.diff(inertia, axis=0), inertia[:-1]
     whitening = np.linalg.inv(np.linalg.cholesky(inertia))
     transposed = whitening.swapaxes(1, 2)
+    rough = _distances_from_chords(reference, times, states[:, 2])
     return NominalPath(
         states[:-1],
         torque,
@@ -57,7 +59,8 @@ def nominal_path(robot: Robot, reference: Reference, times: Array) -> NominalPat
         whitening,
         transposed @ whitening,
         largest_eigenvalue(congruent(whitening, change)) / KNOT_SPACING,
-        box_norms(inertia, _distances_from_chords(reference, times, states[:, 2])),
+        box_norms(inertia, rough),
+        KNOT_SPACING * (abs(np.diff(states[:, 2], axis=0)) / 8 + rough / 2),
         spectral_norm(jacobian[:-1, :3][:, :, order] @ transposed),
     )
 

@@ -1,6 +1,7 @@
 """Evaluates the model along the coming reference."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -34,8 +35,9 @@ class Planner:
         self._model, self._trend, self._root, self._reference = model, trend, root, reference
         self.beyond_trend = np.zeros(len(trend.robot.joints))
         self._promises = Promises(len(trend.robot.joints))
-        self._inputs = KnotCache(self._inputs_at)
-        self._posterior = KnotCache(self._unknown_at)
+        # No bound methods here: the cycle would keep every old planner, and its model, in memory.
+        self._inputs = KnotCache(partial(_inputs_at, reference, trend, root))
+        self._posterior = KnotCache(partial(_unknown_at, len(trend.robot.joints)))
 
     def prepare(self, span: tuple[int, int]) -> Iterator[None]:
         """Compute the knots' features; then let the leaves there catch up with the trend."""
@@ -65,8 +67,12 @@ class Planner:
         slack = np.full_like(mean, np.inf) if slack is None else slack
         return self._promises.revise(span[0], FROZEN_KNOTS, wanted, slack)
 
+    def awaited(self, span: tuple[int, int]) -> Array:
+        """The standard deviation (knots, n) by which the torque moves when late leaves come."""
+        return self._model.evicted_std(self._inputs.get(*span)[0])
+
     def posterior(self, span: tuple[int, int], enough: Array) -> list[Array]:
-        """A mean (knots, n), the covariance of its error (knots, n, n), and friction's slope.
+        """A mean (knots, n), the covariance of its error (knots, n, n), and the leaves' slopes.
 
         What fewer samples said of a knot stays true. So a knot is evaluated again only while its
         variances are on average above `enough` (n,).
@@ -85,25 +91,33 @@ class Planner:
 
     def evaluate(self, span: tuple[int, int]) -> tuple[Array, ...]:
         """The model's mean, and then all that `posterior` gives. Nothing is kept or promised."""
-        query = self._inputs_at(knot_times(*span))
+        query = _inputs_at(self._reference, self._trend, self._root, knot_times(*span))
         return self._model.predict_mean(*query), *self._local(*query)
 
     def _local(self, inputs: Array, features: Array) -> tuple[Array, Array, Array]:
-        """Each leaf's own posterior, and the slope of trend and leaves with the joint's speed."""
+        """Each leaf's own posterior, and the leaves' slopes (knots, 2, n) with the joint's speed.
+
+        The first has the trend's rise added, which a fall must use up before it counts.
+        """
         n = features.shape[1]
         nudge = np.repeat([0.0, SPEED_STEP, 0.0], n)
         no_trend = np.zeros_like(features)
         faster, slower = (self._model.predict_mean(inputs + x, no_trend) for x in (nudge, -nudge))
+        leaves = (faster - slower) / (2 * SPEED_STEP)
         parameters = self._root @ self._model.trend_weights
-        slope = self._trend.friction_slopes(parameters, inputs[:, n : 2 * n])
-        slope += (faster - slower) / (2 * SPEED_STEP)
-        return *self._model.predict_local(inputs, features), slope
+        rising = np.maximum(self._trend.friction_slopes(parameters, inputs[:, n : 2 * n]), 0.0)
+        slopes = np.stack([leaves + rising, leaves], axis=1)
+        return *self._model.predict_local(inputs, features), slopes
 
-    def _inputs_at(self, times: Array) -> tuple[Array, Array]:
-        states = sample(self._reference, times)
-        return states.reshape(len(times), -1), self._trend.features(states, self._root)
 
-    def _unknown_at(self, times: Array) -> tuple[Array, Array, Array]:
-        """Nothing is known of a new knot, so that `posterior` evaluates it."""
-        shape = len(times), len(self._trend.robot.joints)
-        return np.zeros(shape), np.full((*shape, shape[1]), np.inf), np.zeros(shape)
+def _inputs_at(
+    reference: Reference, trend: Trend, root: Array, times: Array
+) -> tuple[Array, Array]:
+    states = sample(reference, times)
+    return states.reshape(len(times), -1), trend.features(states, root)
+
+
+def _unknown_at(joints: int, times: Array) -> tuple[Array, Array, Array]:
+    """Nothing is known of a new knot, so that `posterior` evaluates it."""
+    shape = len(times), joints
+    return np.zeros(shape), np.full((*shape, joints), np.inf), np.zeros((len(times), 2, joints))

@@ -64,9 +64,11 @@ class Plans:
         spread = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
         unknown = (spread**2 / noise).mean(axis=1, keepdims=True) > WELL_KNOWN
         slack = np.where(unknown, FREE_SLACK, REVISION_SLACK) * learning * spread
+        slack += FREE_SLACK * self._planner.awaited(span)
         plan, lower, upper = self._issue(learned, span, slack)
         slopes = self._prior.slope_range(slope, spread)
-        known = mean, covariance + self._unexplained(learned), plan.trend, slopes
+        friction, covariance = learned.friction, covariance + self._unexplained(learned)
+        known = mean, covariance, friction.parameters(), slopes, friction.step()
         self.latest = ModelError(*self._ids, plan.plan_id, doubt, span[0], lower, upper, *known)
         return plan, self.latest
 
@@ -84,7 +86,8 @@ class Plans:
         torque = np.clip(self._assistance * learned.trust * torque, -self._cap, self._cap)
         slopes = self._prior.slope_range(slope, np.sqrt(covariance.diagonal(axis1=1, axis2=2)))
         covariance += self._unexplained(learned)
-        plan = torque, torque, mean, covariance, learned.parameters, slopes
+        friction = learned.friction
+        plan = torque, torque, mean, covariance, friction.parameters(), slopes, friction.step()
         return ModelError(0, model_id, 0, doubt, first, *plan)
 
     def _unexplained(self, learned: Learned) -> Array:

@@ -57,13 +57,13 @@ class Prior:
         return (SHARP * self._scale * self.torque_scale) ** 2 * np.minimum(0.75 * sweep**4, 1.0)
 
     def slope_range(self, slope: Array, spread: Array) -> Array:
-        """The least and greatest slope of friction (2, n) along a path.
+        """The least and greatest slope (2, n) that the leaves add to friction along a path.
 
-        `slope` (knots, n) is the model's, and `spread` the standard deviation of its torque, of
-        which the sharp part can turn as much as it holds into slope.
+        `slope` (knots, 2, n) has their mean's for each end. `spread` is the torque's standard
+        deviation, of which the sharp part can turn as much as it holds into slope.
         """
         ripple = 2 * np.minimum(spread, SHARP * self._scale * self.torque_scale) / SHARP_LENGTH
-        return np.array([(slope - ripple).min(axis=0), (slope + ripple).max(axis=0)])
+        return np.array([(slope[:, 0] - ripple).min(axis=0), (slope[:, 1] + ripple).max(axis=0)])
 
     def _rigid_root(self, trend: Trend) -> Array:
         robot, model = self._robot, self._robot.model

@@ -20,7 +20,7 @@ from gp_control.control.settings import ControlSettings
 from gp_control.control.signals import Reference, Ticks
 from gp_control.control.trend import Trend
 
-MOVING = 0.03  # rad/s
+MOVING, CREEPING = 0.03, 0.003  # rad/s
 FOLLOWING = 0.3  # Share of the reference's velocity by which the robot's may differ.
 
 PLAUSIBLE_WEIGHT, PLAUSIBLE_FRICTION = 0.6, 0.04  # Shares of gravity, and of the torque scale.
@@ -35,6 +35,7 @@ class Sampler:
         quiet_variance: (n,), of a sample at the last pose, were it on the reference.
         deviation: (3, n), the recent peak of the samples' distance from the reference.
         following: Whether in the last sample the robot moved, and as its reference did.
+        lagging: Whether its reference moved, and it did otherwise.
     """
 
     def __init__(
@@ -44,7 +45,7 @@ class Sampler:
         self._delay, n = control.command_delay, len(trend.robot.joints)
         self.windows = Windows(duration, control.rate)
         self.noise = SensorNoise(n)
-        self.following = False
+        self.following = self.lagging = False
         self.quiet_variance, self.deviation = np.zeros(n), np.zeros((3, n))
 
     def follow(self, reference: Reference) -> None:
@@ -57,6 +58,7 @@ class Sampler:
     def add(self, reference: Reference, ticks: Ticks) -> None:
         """Take steps that were made on `reference`."""
         self.noise.observe(tracking_errors(reference, ticks))
+        self.windows.speed_noise = np.sqrt(self.noise.variance[1])
         self.windows.add(ticks)
 
     def sample(self, reference: Reference, window: Window, root: Array) -> Sample:
@@ -70,6 +72,7 @@ class Sampler:
         inertia, speed, lag = robot.inertia(q), target[1], v - target[1]
         along = lag @ inertia @ lag < FOLLOWING**2 * (speed @ inertia @ speed)
         self.following = bool(along and abs(speed).max() > MOVING)
+        self.lagging = bool(not along and abs(speed).max() > CREEPING)
         self.quiet_variance = torque_variance(inertia, noise)
         variance = torque_variance(inertia, uncertainty)
         variance += self._prior.blur(acceleration, self._duration)

@@ -15,6 +15,7 @@ from gp_control.control.trend import FRICTION_WIDTHS, friction_shape
 DITHER = (3 - 5**0.5) / 2
 LONGEST_GAP = 5.5  # ticks; over a longer one the torque in force is not known well enough
 TRANSIENT_ERROR = 0.1  # Share of a transient's inertial torque that its sample may be off by.
+LEAST_SPEED = 1e-3  # rad/s. A slower joint may be at rest, however good its sensor.
 NOISE_MEMORY = 4000  # steps
 _STRIDES = (1, 8)
 _USUAL_NOISE = (1e-10, 1e-6)  # Variances of position and velocity, to start from.
@@ -28,23 +29,30 @@ class Window(NamedTuple):
     time: float  # Its middle.
     state: Array  # (3, n): position, velocity, acceleration
     torque: Array  # (n,)
-    friction: Array  # (widths, n): the trend's friction shapes
+    friction: Array  # (widths + 2, n): the trend's friction shapes, its step, and its rest
     noise_gain: float  # Variance of the acceleration for unit variance of the velocity, 1/s²
     torque_rate: Array  # (n,), N·m/s
     times: Array  # (points,), of the steps that were averaged
     steps: Array  # (3, points, n): their positions, velocities and torques
+    rest_speed: Array  # (n,): a measured speed up to this may be noise
 
     @classmethod
-    def of(cls, times: Array, steps: Array) -> "Window":
+    def of(cls, times: Array, steps: Array, rest_speed: Array) -> "Window":
         """The averages of some steps."""
-        steps = steps.copy()
-        return cls((times[0] + times[-1]) / 2, *_average(times, steps), times, steps)
+        steps, middle = steps.copy(), (times[0] + times[-1]) / 2
+        return cls(middle, *_average(times, steps, rest_speed), times, steps, rest_speed)
 
     @classmethod
     def joined(cls, windows: Sequence["Window"]) -> "Window":
         """One window over several, each of which `follows` the one before."""
         times, rows = np.unique(np.concatenate([w.times for w in windows]), return_index=True)
-        return cls.of(times, np.concatenate([w.steps for w in windows], axis=1)[:, rows])
+        steps = np.concatenate([w.steps for w in windows], axis=1)[:, rows]
+        return cls.of(times, steps, windows[-1].rest_speed)
+
+    @property
+    def resting(self) -> Array:
+        """The share (n,) of it in which a joint's direction is not known."""
+        return self.friction[-1]
 
     def follows(self, earlier: "Window") -> bool:
         """Whether it starts with the last step of `earlier`, or with the next."""
@@ -63,20 +71,23 @@ class Sample(NamedTuple):
 
 
 @njit(cache=True)
-def _average(times: Array, steps: Array) -> tuple[Array, Array, Array, float, Array]:
+def _average(
+    times: Array, steps: Array, rest_speed: Array
+) -> tuple[Array, Array, Array, float, Array]:
     """Average positions, velocities and torques `steps` (3, points, n) with parabolic weights.
 
     Each torque acts until the next step, so it is paired with the change in velocity over
     that interval and the state at its middle. The weights vanish at both ends, which keeps
-    the noise of the end velocities out of the acceleration.
+    the noise of the end velocities out of the acceleration. A joint has a direction only over
+    an interval that it begins and ends beyond `rest_speed`.
     """
     q, v, torques = steps[0], steps[1], steps[2]
     n, spans = q.shape[1], times[1:] - times[:-1]
     middles = times[:-1] + spans / 2
     density = (middles - times[0]) * (times[-1] - middles)
     density /= (density * spans).sum()
-    state, torque, friction = np.zeros((3, n)), np.zeros(n), np.zeros((len(FRICTION_WIDTHS), n))
-    torque_rate = np.zeros(n)
+    state, friction = np.zeros((3, n)), np.zeros((len(FRICTION_WIDTHS) + 2, n))
+    torque, torque_rate = np.zeros(n), np.zeros(n)
     for k in range(len(spans)):
         weight = density[k] * spans[k]
         for j in range(n):
@@ -88,6 +99,11 @@ def _average(times: Array, steps: Array) -> tuple[Array, Array, Array, float, Ar
             torque_rate[j] += density[k] * (torques[k + 1, j] - torques[k, j])
             for w in range(len(FRICTION_WIDTHS)):
                 friction[w, j] += weight * friction_shape(speed, FRICTION_WIDTHS[w])
+            direction = np.sign(speed)
+            if min(direction * v[k, j], direction * v[k + 1, j]) > rest_speed[j]:
+                friction[-2, j] += weight * direction
+            else:
+                friction[-1, j] += weight
     gain = density[0] ** 2 + density[-1] ** 2 + ((density[1:] - density[:-1]) ** 2).sum()
     return state, torque, friction, gain, torque_rate
 
@@ -121,10 +137,15 @@ def torque_variance(inertia: Array, variance: Array) -> Array:
 
 
 class Windows:
-    """Cuts a stream of steps into windows of `duration` seconds."""
+    """Cuts a stream of steps into windows of `duration` seconds.
+
+    Attributes:
+        speed_noise: The standard deviation of measured velocities, where it is known.
+    """
 
     def __init__(self, duration: float, rate: float) -> None:
         self.length = max(round(duration * rate), _ORDER) + 1
+        self.speed_noise: Array | float = 0.0
         self._phase = 0.0
         self._steps: Array = np.empty(0)
         self._longest_gap = LONGEST_GAP / rate
@@ -152,7 +173,8 @@ class Windows:
             used = self.length - 1 + int(skipped) if whole else 1
             self._times, self._steps = self._times[used:], self._steps[:, used:]
             if whole:
-                return Window.of(times, steps)
+                least = np.full(steps.shape[2], LEAST_SPEED)
+                return Window.of(times, steps, np.maximum(3 * self.speed_noise, least))
         return None
 
 

@@ -89,7 +89,8 @@ class ModelError:
     mean: Array  # (knots, n)
     covariance: Array  # (knots, n, n)
     trend: Array  # (parameters,)
-    friction_slopes: Array  # (2, n): least and greatest along these knots, N·m·s/rad
+    friction_slopes: Array  # (2, n): the range that the leaves add along these knots, N·m·s/rad
+    friction_step: Array  # (n,): the most that friction is taken to jump from rest, N·m
 
 
 @dataclass(slots=True)

@@ -1,10 +1,13 @@
 """The part of the torque residual that is linear in physical parameters θ.
 
     r(q, v, a) ≈ Y(q, v, a) θ_links + θ_rotor a + θ_viscous v + Σ_w θ_w v/√(v² + w²)
-                 + θ_offset + θ_spring q
+                 + θ_step sign(v) + θ_held [at rest] + θ_offset + θ_spring q
 
 Y is Pinocchio's regressor, with ten parameters a link; each other term has one a joint. The
-widths w span friction that is nearly a step to friction that builds up slowly.
+widths w span friction that is nearly a step to friction that builds up slowly. A joint with a
+true step sticks. Samples have that step as it is; along a reference it is rounded to
+tanh(v / `STEP_ROUNDING`), so that the learned torque has no jump. What friction holds at rest
+has a term of its own, or a long rest would teach it as load.
 """
 
 import numpy as np
@@ -16,10 +19,14 @@ from gp_control.arrays import Array
 from gp_control.control.robot import Robot
 
 FRICTION_WIDTHS = np.array([0.012, 0.04, 0.13])  # rad/s
+STEP_ROUNDING = 0.006  # rad/s
+HELD_SPEED, HELD_ACCELERATION = 0.002, 0.05  # Over these, a reference leaves its rest.
 LINK_TERMS = 10
 # The terms after the links', each with one parameter a joint.
 ROTOR, VISCOUS, OFFSET, SPRING, FRICTION = range(5)
-JOINT_TERMS = FRICTION + len(FRICTION_WIDTHS)
+STEP = FRICTION + len(FRICTION_WIDTHS)
+HELD = STEP + 1
+JOINT_TERMS = HELD + 1
 
 
 @njit(cache=True, inline="always")
@@ -41,6 +48,9 @@ def _assemble(links: Array, order: NDArray[np.int64], states: Array) -> Array:
             own[ROTOR], own[VISCOUS], own[OFFSET], own[SPRING] = a, v, 1.0, q
             for w in range(len(FRICTION_WIDTHS)):
                 own[FRICTION + w] = friction_shape(v, FRICTION_WIDTHS[w])
+            own[STEP] = np.tanh(v / STEP_ROUNDING)
+            fading = np.exp(-((v / HELD_SPEED) ** 2) - (a / HELD_ACCELERATION) ** 2)
+            own[HELD] = (1 - abs(own[STEP])) * fading
     return regressor
 
 
@@ -51,13 +61,13 @@ class Trend:
         self.robot = robot
         n = len(robot.joints)
         self.size = (LINK_TERMS + JOINT_TERMS) * n
-        self._friction = (LINK_TERMS + FRICTION + np.arange(len(FRICTION_WIDTHS)))[:, None] * n
+        self._friction = (LINK_TERMS + np.arange(FRICTION, JOINT_TERMS))[:, None] * n
         self._joints = np.arange(n)
 
     def regressor(self, states: Array, friction: Array | None = None) -> Array:
         """The matrices (points, n, size) that map θ to torque in `states` (points, 3, n).
 
-        `friction` (widths, n) replaces the friction shapes, for a state that is an average.
+        `friction` (widths + 2, n) replaces the friction shapes, for a state that is an average.
         """
         robot, n = self.robot, len(self._joints)
         links = np.empty((len(states), n, LINK_TERMS * n))
@@ -81,10 +91,16 @@ class Trend:
         return parameters.reshape(-1, len(self._joints))[LINK_TERMS:]
 
     def friction_slopes(self, parameters: Array, speeds: Array) -> Array:
-        """The slope of each joint's friction at `speeds` (points, n) or (points, 1), N·m·s/rad."""
+        """The slope of friction without its step at `speeds` (points, n or 1), N·m·s/rad."""
         terms, squared = self.joint_terms(parameters), FRICTION_WIDTHS[:, None, None] ** 2
         shapes = squared / (speeds**2 + squared) ** 1.5
-        return terms[VISCOUS] + (terms[FRICTION:, None] * shapes).sum(axis=0)
+        return terms[VISCOUS] + (terms[FRICTION:STEP, None] * shapes).sum(axis=0)
+
+    def smooth_friction(self, parameters: Array, speeds: Array) -> Array:
+        """Friction without its step (points, n) at `speeds` (points, 1), N·m."""
+        terms = self.joint_terms(parameters)
+        shapes = speeds / np.hypot(speeds, FRICTION_WIDTHS)
+        return terms[VISCOUS] * speeds + shapes @ terms[FRICTION:STEP]
 
     def corrected_model(self, parameters: Array) -> pin.Model:
         """The robot's Pinocchio model with the learned link and rotor inertias added."""

@@ -10,9 +10,11 @@ from gp_control.bounds.dissipation import Loop, tune
 from gp_control.bounds.energy_tube import TERMS, Forcing, error_bound
 from gp_control.bounds.matrices import box_norms, congruent, largest_eigenvalue, norms, scaled_peak
 from gp_control.control.envelope import time_unit
+from gp_control.control.friction import Friction
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.signals import KNOT_SPACING
 
+RELATIVE_SIZES = np.array([0.0, 4.0, 16.0, 64.0])
 _tune = lru_cache(maxsize=4096)(tune)
 
 
@@ -53,6 +55,7 @@ def compute_tube(
     path: NominalPath,
     plan: Plan,
     loop: Loop,
+    friction: Friction,
     start: Start,
     bandwidth: Array,
     delta: float,
@@ -71,18 +74,24 @@ def compute_tube(
     metric = spread * path.inertia[1]
     errors = start.errors / [[1.0], [unit]]
     sizes = np.sqrt(np.einsum("kpi,ij,kpj->kp", errors, metric, errors))
+    excess, power, grip = _friction_along(path, friction)
+    if grip.any():
+        loop = loop._replace(grip_rate=1 / (unit * KNOT_SPACING))
     forcing = Forcing(
         unit * np.diff(times),
         _bias(path, plan, loop.inertia_high, loop.age / unit) * (spread / unit**2),
         _between_knots(deviations[0]) ** 2,
         _between_knots(deviations[1]) ** 2,
+        excess * (spread / unit**2),
+        power / unit**3,
+        grip * (spread / unit**2),
         tuple(noise_std**2 @ inertia.diagonal()),
         (scaled_peak(inertia, noise_std[0]), scaled_peak(inertia, noise_std[1])),
         tuple(sizes[-1]),
         tuple(sizes.max(axis=0)),
         norms(path.whitening[1], start.learned[:, None] - plan.mean[1:3]).max() * spread / unit**2,
     )
-    bound, terms = error_bound(loop, *_tune(loop), forcing, delta)
+    bound, terms = error_bound(loop, *_tuned(loop, forcing), forcing, delta)
 
     gains = np.column_stack([np.sqrt(path.compliance.diagonal(axis1=1, axis2=2)), path.hand_gain])
     radii = bound[:, None] * np.sqrt(spread) * _between_knots(gains)
@@ -91,6 +100,22 @@ def compute_tube(
     rate = abs(np.diff(path.torque[1:] + plan.mean[1:], axis=0)).max(axis=0) / KNOT_SPACING
     ellipsoid = bound * np.sqrt(spread), path.inertia[1:-2]
     return Tube(radii[:, :-1], radii[:, -1], *ellipsoid, rate, terms)
+
+
+def _friction_along(path: NominalPath, friction: Friction) -> tuple[Array, Array, Array]:
+    """On each interval, the norm of z, its power, and the norm of y."""
+    before, after, sag = path.states[1:-2, 1], path.states[2:-1, 1], path.velocity_sag[1:-2]
+    velocities = np.minimum(before, after) - sag, np.maximum(before, after) + sag
+    excess, power, grip = friction.along(*velocities)
+    compliance = path.compliance[1:-2]
+    return box_norms(compliance, excess), power.sum(axis=1), box_norms(compliance, grip)
+
+
+def _tuned(loop: Loop, forcing: Forcing) -> tuple[Array, Array]:
+    """`tune` for the rough sizes of these inputs. There are few, so that tunings recur."""
+    others = forcing.bias @ forcing.bias + 9 * forcing.model_trace.sum() + 1e-300
+    sizes = np.sqrt([forcing.sticking @ forcing.sticking, forcing.grip @ forcing.grip] / others)
+    return _tune(loop, *RELATIVE_SIZES[np.searchsorted(RELATIVE_SIZES[1:] / 2, sizes)].tolist())
 
 
 def _between_knots(values: Array) -> Array:

@@ -12,7 +12,7 @@ from gp_control.control.learner import CONVINCED
 from gp_control.control.prior import Prior
 from gp_control.control.robot import Robot
 from gp_control.control.sampling import SensorNoise
-from gp_control.control.trend import FRICTION, Trend
+from gp_control.control.trend import FRICTION, HELD, Trend
 from gp_control.errors import InputError, UnknownNameError
 from gp_control.files.joint_log import JointLog
 from gp_control.fitting import hyperparameters, physics
@@ -84,7 +84,7 @@ def fit(
         advance((1 - searching) * len(batch) / len(samples))
 
     # A joint at rest may hold any torque within its friction, even if in these logs none rests.
-    coulomb = abs(trend.joint_terms(root @ model.trend_weights)[FRICTION:].sum(axis=0))
+    coulomb = abs(trend.joint_terms(root @ model.trend_weights)[FRICTION:HELD].sum(axis=0))
     chosen = replace(chosen, stiction_std=np.maximum(chosen.stiction_std, coulomb / 3**0.5))
 
     def judge(judged: Samples) -> tuple[Array, Array, Score]:

@@ -29,7 +29,7 @@ class Samples:
     """Averages over consecutive windows. Indexing chooses some of them."""
 
     states: Array  # (samples, 3, n): position, velocity, acceleration
-    friction: Array  # (samples, widths, n): the trend's friction shapes
+    friction: Array  # (samples, shapes, n): the trend's friction shapes
     residuals: Array  # (samples, n), N·m
     variances: Array  # (samples, n): what the acceleration's noise adds to the residual's
 

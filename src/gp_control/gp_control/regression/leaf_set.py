@@ -94,12 +94,30 @@ class LeafSet:
         table[rows, columns] = weights
         return active + self.first_id, table if lead else table[0]
 
+    def evicted_std(self, z: ArrayLike) -> Array:
+        """The prior standard deviation of what the evicted leaves would add to the mean at z.
+
+        It is their weight times √k(z, z): (outputs,) or (n, outputs).
+        """
+        (points, lead), core = self._points(z), self._core
+        rows, nodes, weights = core.weigh(points)
+        away = np.bincount(rows, weights * (core.nodes["block"][nodes] == NONE), len(points))
+        prior = core.covariances(0, points, 0)[1].T if away.any() else 0.0
+        std = away[:, None] * np.sqrt(prior) * np.ones(self.outputs)
+        return std.reshape(*lead, self.outputs)
+
     @property
     def trend_weights(self) -> Array:
         """The posterior mean of w."""
         if self._bound is None:
             return np.zeros(self.trend_size)
         return self._bound.trend["mean"][: self.trend_size].copy()
+
+    def trend_std(self, combinations: Array) -> Array:
+        """The posterior standard deviations of `combinations` (rows, trend_size) @ w."""
+        if self._bound is not None:
+            combinations = combinations @ self._bound.trend["root"][:, : self.trend_size].T
+        return np.sqrt((combinations**2).sum(axis=1))
 
     @property
     def kernels(self) -> list[Kernel]:

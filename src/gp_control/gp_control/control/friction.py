@@ -1,0 +1,119 @@
+"""What a certificate assumes of each joint's friction; A3 in docs/certificate.md.
+
+From the reference's speed u to any speed v, friction changes by
+
+    D (v − u) + z,    −fall ≤ D ≤ rise,    |z| ≤ excess(|u|),    −z (v − u) ≤ power(|u|).
+
+Slopes cover what they can. A step at zero speed has none, and neither has anything so steep that
+it would cost the tube more as a slope than as an amplitude: those go into z. Friction that
+opposes the error feeds it no power, which is why z costs far less than a model error of its size.
+Where the reference rests, the step is a fixed rising function y of the speed, and costs less still.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from gp_control.arrays import Array
+from gp_control.control.signals import ModelError
+from gp_control.control.trend import HELD_SPEED, STEP_ROUNDING, VISCOUS, Trend
+
+SLOPE_MARGIN, LEVEL_MARGIN = 1.5, 1.2
+SPEEDS = np.append(0.0, np.geomspace(1e-3, 10.0, 40))  # rad/s
+SLIDING = SPEEDS[SPEEDS > 0.015]  # What is steep only below these is small as an amplitude.
+# The most of the trend's friction that is taken as a slope, in the joint's inertia × bandwidth.
+STEEPEST_RISE, STEEPEST_FALL = 8.0, 0.25
+STEP_REACH = 0.04  # rad/s of the reference, beyond which slopes are to cover a step
+ROUNDING = 1e-9  # rad/s; a slower reference rests
+
+
+class Friction(NamedTuple):
+    """The bounds above. A table's row holds from its entry of `SPEEDS` up to the next, or on."""
+
+    rise: Array  # (n,), N·m·s/rad
+    fall: Array
+    excess: Array  # (speeds, n), N·m
+    power: Array  # (speeds, n), W
+    step: Array  # (n,), N·m; |y| is at most twice this
+    at_rest: Array  # (2, n): the excess and the power without the step, at u = 0
+
+    def statement(self) -> str:
+        """The assumption in words."""
+        slopes = ", ".join(
+            f"{0.0 - round(fall, 2):.2g} to {round(rise, 2):.3g}"
+            for fall, rise in zip(self.fall, self.rise, strict=True)
+        )
+        excess = ", ".join(f"{torque:.2g}" for torque in self.excess.max(axis=0))
+        return (
+            f"Friction depends on each joint's own speed, with slopes of {slopes} N·m·s/rad. Near "
+            f"rest it may stick and leave them by {excess} N·m, but feeds a joint's error "
+            f"{self.power.max():.2g} W at most."
+        )
+
+    def along(self, lowest: Array, highest: Array) -> tuple[Array, Array, Array]:
+        """Bound |z|, its power and |y| (intervals, n), for references between these velocities.
+
+        Over the first interval of a rest the step passes from z into y, and counts in both.
+        """
+        slowest, fastest = np.maximum(lowest, -highest), np.maximum(highest, -lowest)
+        first, last = np.searchsorted(SPEEDS[1:], [slowest, fastest], side="right")
+        excess, power = _largest(self.excess, first, last), _largest(self.power, first, last)
+        resting = fastest < ROUNDING
+        grip = 2 * self.step * resting
+        arriving = np.diff(grip, axis=0, prepend=grip[:1]).clip(0.0)
+        excess = np.where(resting, self.at_rest[0] + arriving, excess)
+        return excess, np.where(resting, self.at_rest[1], power), grip
+
+
+def assume_friction(trend: Trend, model: ModelError, least_rise: Array, damping: Array) -> Friction:
+    """The bounds for what has been learned. `damping` (n,) is each joint's inertia × bandwidth."""
+    slopes, step = trend.friction_slopes(model.trend, SLIDING[:, None]), model.friction_step
+    least, most = slopes.min(axis=0), slopes.max(axis=0)
+    # The leaves are known along the reference only, so what they add stays a slope.
+    leaves_fall, leaves_rise = SLOPE_MARGIN * np.maximum(model.friction_slopes * [[-1], [1]], 0.0)
+    viscous = SLOPE_MARGIN * trend.joint_terms(model.trend)[VISCOUS]  # It has no amplitude.
+    rise = np.maximum(SLOPE_MARGIN * most, 2 * step / STEP_REACH)
+    rise = np.minimum(rise, STEEPEST_RISE * damping + viscous.clip(0.0))
+    rise = np.maximum(rise, least_rise - leaves_rise)
+    fall = np.clip(-SLOPE_MARGIN * least, 0.0, STEEPEST_FALL * damping + (-viscous).clip(0.0))
+    smooth = LEVEL_MARGIN * trend.smooth_friction(model.trend, SPEEDS[:, None])
+    tables = beyond_slopes(smooth, step, rise, fall, SPEEDS)
+    tables[:, :-1] = np.maximum(tables[:, :-1], tables[:, 1:])
+    at_rest = beyond_slopes(smooth, 0 * step, rise, fall, SPEEDS[:1])[:, 0]
+    return Friction(rise + leaves_rise, fall + leaves_fall, tables[0], tables[1], step, at_rest)
+
+
+@njit(cache=True)
+def beyond_slopes(smooth: Array, step: Array, rise: Array, fall: Array, speeds: Array) -> Array:
+    """The excess and the power (2, speeds, n) of `smooth` + `step` sign(v), at the first `SPEEDS`.
+
+    `smooth` is odd, and given at `SPEEDS`. On the reference the model has the rounded step, and
+    near rest also what friction held, which is at most the step in either direction.
+    """
+    tables = np.zeros((2, len(speeds), len(step)))
+    for row, u in enumerate(speeds):
+        rounded = np.tanh(u / STEP_ROUNDING)
+        held = (1 - rounded) * np.exp(-((u / HELD_SPEED) ** 2))
+        for j in range(len(step)):
+            excess = power = 0.0
+            for other, speed in enumerate(SPEEDS):
+                for side in (-1.0, 1.0):
+                    lag = side * speed - u
+                    ends = -fall[j] * lag, rise[j] * lag
+                    for share in (rounded - held, rounded + held):
+                        change = side * (smooth[other, j] + step[j]) - smooth[row, j]
+                        change -= share * step[j]
+                        z = change - min(max(change, min(ends)), max(ends))
+                        excess, power = max(excess, abs(z)), max(power, -z * lag)
+            tables[0, row, j], tables[1, row, j] = excess, power
+    return tables
+
+
+@njit(cache=True)
+def _largest(table: Array, first: np.ndarray, last: np.ndarray) -> Array:
+    largest = np.zeros(first.shape)
+    for k, j in np.ndindex(first.shape):
+        for row in range(first[k, j], last[k, j] + 1):
+            largest[k, j] = max(largest[k, j], table[row, j])
+    return largest
