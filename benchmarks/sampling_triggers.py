@@ -12,7 +12,7 @@ from gp_control.control.triggers import TimeTrigger
 from gp_control.report.summary import summarise
 from gp_control.simulation.loop import Scenario, record_certificates
 
-LAPS, PLANTS, CERTIFY_EVERY = 5, 8, 500
+LAPS, PLANTS, CERTIFY_EVERY = 5, 6, 500
 
 
 class EvenPace(TimeTrigger):

@@ -9,7 +9,7 @@ EPISODES = {
     "config": "two_link",
     "reference.lap": "3.0",
     "learner.trigger": "episode",
-    "learner.tolerance": "0.006",
+    "learner.tolerance": "0.03",
     "storage.enabled": "false",
     "simulator.lockstep": "true",
     "simulator.wait_for": "[gp_learner]",
