@@ -59,17 +59,29 @@ def table(store, minutes, links):
         )
 
 
+def torques(rig, seconds):
+    step, commands = rig.controller.step, []
+
+    def recorded(*state):
+        commands.append(step(*state))
+        return commands[-1]
+
+    rig.controller.step = recorded
+    rig.run(seconds)
+    return np.array(commands)
+
+
 def arm(store):
     config = Config.load("arm")
-    whole = Rig(config.updated({"storage.enabled": False}), store).run(60)
+    whole = torques(Rig(config.updated({"storage.enabled": False}), store), 60)
     for name in ("", "tool"):
         rig = Rig(config.updated({"storage.model": name}), store)
-        difference = abs(rig.run(60) - whole).max()
+        difference = abs(torques(rig, 60) - whole).max()
         leaf = rig.learner.learned.export_leaf(rig.learner.model.resident_ids()[0])
         print(
             f"storage.model={name!r}: {rig.residency.stores} stores, {rig.residency.fetches} "
             f"fetches, {rig.residency.late} late, {rig.up.bytes / 60e3:.0f} kB/s, a leaf "
-            f"{len(encode_leaf(leaf)) / 1e3:.0f} kB; positions differ by {difference:.0e} rad"
+            f"{len(encode_leaf(leaf)) / 1e3:.0f} kB; torques differ by {difference:.0e} N·m"
         )
 
 

@@ -1,5 +1,8 @@
 """Loaded models in the closed loop: checked against the robot's load, then faded in."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -107,6 +110,30 @@ def test_features_are_recomputed_and_not_stored(heavy):
     for leaf, expected in zip(learner.candidate.model.leaves, features, strict=True):
         np.testing.assert_allclose(leaf.features, expected, rtol=0, atol=1e-12)
     assert read_model(path)["leaves.friction"].nbytes < sum(f.nbytes for f in features) / 10
+
+
+def test_no_promise_keeps_a_late_leafs_torque_out(heavy):
+    controller, _ = drive(worn(100, **{"learner.enabled": False}), 1.0, heavy[0])
+    learner, model = controller.learner, controller.model
+    expected = learner.compensation(6.0).torque
+    leaf = model.resident_ids()[0]
+    arrays = model.export_leaf(leaf)
+    model.evict(leaf)
+    assert abs(learner.plan(6.0)[0].torque - expected).max() > 0.01
+    model.restore(leaf, arrays)
+    np.testing.assert_allclose(learner.plan(6.0)[0].torque[3:], expected[3:], rtol=0, atol=1e-9)
+
+
+def test_an_old_model_is_freed_without_the_garbage_collector():
+    """With torch imported a full collection hardly ever comes, so a cycle is a leak."""
+    controller, _ = drive(worn(70), 0.1)
+    old = weakref.ref(controller.model)
+    gc.disable()
+    try:
+        controller.learner.reset()
+        assert old() is None
+    finally:
+        gc.enable()
 
 
 def test_arrays_of_another_kind_change_nothing(heavy, two_link):

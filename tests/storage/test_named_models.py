@@ -59,11 +59,18 @@ def store(first_run, tmp_path):
 
 
 def test_a_restart_resumes_and_tracks_as_before(store, first_run):
+    config = Config.load("exoskeleton", ["storage.model=ada", f"storage.database={store.path}"])
+    run = simulate(config, 1)
+    assert run.times[0] == 0 and run.memory[0].samples_kept > 290
+    assert rms(run.errors) < 2 * first_run[1] and names(store) == ["ada"]
+
+
+def test_it_says_to_hold_still_until_the_model_has_faded_in(store):
     rig = start(store)
-    rig.run(1)
-    assert rig.residency.naming.saved == "ada" and len(rig.learner.model) > 290
-    assert rms(rig.run(6)) < 2 * first_run[1]
-    assert (rig.residency.lost, rig.residency.problem, names(store)) == (0, "", ["ada"])
+    rig.run(0.6)
+    assert rig.residency.naming.saved == "ada" and "Hold still" in rig.residency.problem
+    rig.run(0.4)
+    assert (rig.controller.loading, rig.residency.problem, rig.residency.lost) == (False, "", 0)
 
 
 def test_nothing_is_loaded_unless_named(store):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from gp_control import LoGGP
 from gp_control.errors import InputError
 from gp_control.storage.leaf_store import LeafStore
+from gp_control.storage.reach import Reach
 from gp_control.storage.residency import Residency
 from gp_control.storage.settings import StorageSettings
 
@@ -41,7 +42,7 @@ class Rig:
     It stands for the learner too, with a model of two inputs.
     """
 
-    samples_seen = 0
+    samples_seen, loading = 0, False
 
     def __init__(self, folder, **storage):
         self.store = LeafStore(folder / "leaves")
@@ -253,6 +254,33 @@ def test_learning_goes_on_within_a_tight_budget(tmp_path):
         assert rig.residency.late == 0
         rig.recall()
     assert max(leaf.serials.max() for leaf in rig.model.leaves) > 59 / CYCLE
+
+
+def test_after_a_busy_stretch_only_a_coarse_region_splits(rig):
+    reach = Reach(StorageSettings(budget=10 * LEAF_SIZE), rig)
+
+    def splits(now, reachable):
+        reach.limit_growth(now, list(range(reachable)))
+        return rig.model.leaf_limit > 0
+
+    assert splits(0, 7) and not splits(1, 8)
+    assert not splits(30, 7) and not splits(35, 3) and splits(45, 3)
+    assert not splits(590, 7) and splits(610, 7)
+
+
+def test_over_a_long_delay_a_change_of_path_is_made_up_in_two_round_trips(tmp_path):
+    rig, points = Rig(tmp_path, budget=24 * LEAF_SIZE), path(np.linspace(0, 6, 300))
+    rig.model.leaf_limit = None
+    for shift in (0, 5):
+        rig.model.add(points + shift, points[:, :1], features(points))
+    here, rig.network = rig.reachable, lambda: [1.0]
+    rig._learn, rig.compare = lambda: None, lambda _: None
+    with rig.store:
+        rig.reachable = lambda duration: np.add(here(duration), 5)
+        rig.run(15)
+        fetches, rig.reachable = rig.residency.fetches, here
+        rig.run(4.3)
+    assert rig.residency.fetches - fetches > 16 and rig.residency.problem == ""
 
 
 def test_a_budget_in_bytes_holds_too(tmp_path):

@@ -85,6 +85,11 @@ class LearningController:
         return self.learner.model
 
     @property
+    def loading(self) -> bool:
+        """Whether a loaded model has yet to be checked and faded in. Hold still until then."""
+        return self.learner.loading
+
+    @property
     def fault(self) -> str:
         """Why it has stopped tracking and only supports the robot, or empty."""
         return self.controller.fault

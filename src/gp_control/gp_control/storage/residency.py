@@ -16,7 +16,7 @@ from gp_control.storage.settings import StorageSettings
 
 OUTLINE_RATE = 100_000
 """Bytes a second for outlines. They grow with the tree, so a large model is saved less often."""
-LOADING = "A stored model is asked for, or waits for a pose in which its load can be weighed."
+LOADING = "A stored model is being loaded. Hold still, in a pose in which the load can be weighed."
 
 
 class Residency:
@@ -67,7 +67,8 @@ class Residency:
             return f"{len(self._overdue)} needed leaves are late or do not fit the budget."
         if self.lost:
             return f"The store has lost {self.lost} leaves."
-        return self.naming.notice or (LOADING if self.naming.loading else "")
+        loading = self.naming.loading or self._learner.loading
+        return self.naming.notice or (LOADING if loading else "")
 
     def any_away(self, leaves: set[int]) -> bool:
         """Whether one of these is only in the store."""
