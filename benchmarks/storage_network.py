@@ -1,25 +1,39 @@
 """The data manager node in another network namespace, behind delay, loss and a partition.
 
-The loaded arm's closed loop runs in this process, in step with the wall clock, and reaches the
-manager over DDS as the learner node does. Everything happens in namespaces of its own, which have
-no way out. It needs root, and Debian's nftables, vde-switch and vde-wirefilter.
+The loaded arm's node graph runs in real time. Everything happens in namespaces of its own, which
+have no way out. It needs root, and Debian's nftables, vde-switch and vde-wirefilter.
 """
 
 import argparse
 import os
 import subprocess
 import sys
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import monotonic, sleep
 
 import numpy as np
+from gp_control_msgs.srv import JudgeModel, SaveModel
+from storage_graph import laps_of, learner_values, probed, until_simulated
+
+from gp_control.config import Config
+from gp_control.control.learner import Learner
+from gp_control.control.signals import ModelError
+from gp_control.report.summary import summarise
+from gp_control.simulation.loop import simulate_baseline
+from gp_control.storage.leaf_store import LeafStore
+from gp_control.storage.model_file import read_model
+from gp_control.storage.transfer import export_model
+from gp_control_ros import topics
+from gp_control_ros.conversion import from_message, pack_trajectory
+from gp_control_ros.graph import simulation
 
 ROBOT, MANAGER = "10.77.0.1", "10.77.0.2"
-PARTITION = (45.0, 75.0)
-PARAMETERS = {"config": "arm", "storage.model": "tool", "reference.lap": "30.0"}
-"""The lap is long, so that leaves are away when the link breaks."""
+LAP, LAPS = 40.0, 3
+SCENARIO = {"reference.lap": LAP, "learner.leaf_size": 30}
+"""A long lap and small leaves, so that some are away even when they are fetched 15 s ahead."""
+PARTITION = (50.0, 80.0)
 CUT = """add table inet cut
 add chain inet cut in { type filter hook input priority 0; }
 add chain inet cut out { type filter hook output priority 0; }
@@ -54,100 +68,77 @@ def connect(stack, folder, delay, loss):
     return enter
 
 
-def drive(seconds, database):
-    import rclpy
-    from rclpy.executors import SingleThreadedExecutor
+def drive(probe, record):
+    """Run the graph to the simulator's end, and cut the link on the way."""
+    parameters = SCENARIO | {"storage.model": "tool", "nodes.remote_store": True}
+    parameters |= {"simulator.laps": LAPS, "simulator.record": record}
+    memory = probe.listen(topics.MEMORY)
+    probe.supervisor.launch(simulation({name: str(value) for name, value in parameters.items()}))
+    rules = dict(zip(PARTITION, (CUT, "flush ruleset"), strict=True))
+    for time in sorted({*rules, *range(10, round(LAPS * LAP), 10)}):
+        probe.until(lambda time=time: memory and memory[-1].time >= time)
+        if time in rules:
+            subprocess.run(["nft", "-f", "-"], input=rules[time], text=True, check=True)
+        values = learner_values(probe)
+        counts = (f"{values[f'leaves_{name}']} {name}" for name in ("stored", "fetched", "late"))
+        print(
+            f"{time:3.0f} s: {', '.join(counts)}, round trip {values['store_delay']} s.",
+            probe.health["gp_learner"].message,
+            flush=True,
+        )
+    return until_simulated(probe, record)
 
-    from gp_control.report.summary import summarise
-    from gp_control.simulation.loop import Scenario, record_certificates, simulate_baseline
-    from gp_control_ros.graph import ros_arguments
-    from gp_control_ros.dds import use_profile
-    from gp_control_ros.node import BaseNode
-    from gp_control_ros.store_client import StoreClient
 
-    use_profile()
-    rclpy.init(args=["--ros-args", *ros_arguments(PARAMETERS)])
-    node, executor = BaseNode("gp_learner"), SingleThreadedExecutor()
-    executor.add_node(node)
-    config, laps = node.config, seconds / node.config.reference.lap
-    scenario = Scenario(config, laps)
-    controller = scenario.learning_controller()
-    client = StoreClient(node, controller.learner, config.monitor.horizon, lambda: None)
-    residency, events = client.residency, [(PARTITION[0], CUT), (PARTITION[1], "flush ruleset")]
-    assert client._client.wait_for_service(120), "The manager was never discovered."
-    begun, behind = monotonic(), 0.0
-    for tick in scenario.drive(controller.step):
-        if tick % round(config.control.rate / config.monitor.rate) and not controller.withdrawals:
-            continue
-        now = scenario.run.times[tick]
-        if events and now >= events[0][0]:
-            subprocess.run(["nft", "-f", "-"], input=events.pop(0)[1], text=True, check=True)
-        behind = max(behind, monotonic() - begun - now)
-        executor.spin_once(0)
-        while (left := begun + now - monotonic()) > 0:
-            executor.spin_once(left)
-        client.step(now)
-        record_certificates(controller, scenario.run, now)
-        if tick % 10_000 == 0:
-            print(
-                f"{now:4.0f} s: {residency.stores} stores, {residency.fetches} fetches, "
-                f"{residency.late} late, round trip {residency.delay:.2f} s. {residency.problem}",
-                flush=True,
-            )
-    residency.naming.save("tool")
-    deadline = monotonic() + 60
-    while residency.naming.saving or client.waiting:
-        assert monotonic() < deadline, "The last checkpoint never arrived."
-        executor.spin_once(0.1)
-    compare(controller.learner, database)
-    summary = summarise(scenario.run, simulate_baseline(config, laps))
+def compare(probe, config, database):
+    """The stored model must say along the whole lap what the learner node says."""
+    reference = laps_of(config, 1)
+    request = pack_trajectory(reference, dict)
+    answer = probe.call(JudgeModel, topics.JUDGE_MODEL, **request)
+    assert answer.success and not answer.message, answer.message
+    assert probe.call(SaveModel, topics.SAVE_MODEL, name="afterwards").success
+    probe.until(lambda: learner_values(probe)["saved_as"] == "afterwards")
+    with LeafStore(database) as store:
+        export_model(store, "robot", "afterwards", file := database.with_suffix(".gpm"))
+    learner, values = Learner(config.build_robot()), learner_values(probe)
+    learner.load_state(read_model(file, learner.robot))
+    theirs, stored = from_message(ModelError, answer.model_error), learner.model_error(reference)
+    for name in ("lower", "mean", "trend"):
+        np.testing.assert_allclose(getattr(stored, name), getattr(theirs, name), rtol=0, atol=1e-6)
+    assert len(learner.candidate.model) == int(values["samples_kept"])
+    print(
+        f"Both sides have {values['samples_kept']} samples, and their torques differ by "
+        f"{abs(stored.lower - theirs.lower).max():.0e} N·m; {values['leaves_lost']} leaves lost."
+    )
+
+
+def judge(run, config):
+    summary = summarise(run, simulate_baseline(config, LAPS))
     print("times better by lap:", *(f"{lap.times_better:.0f}" for lap in summary.laps))
     print("% valid by lap:", *(f"{100 * lap.valid_share:.0f}" for lap in summary.laps))
-    exits = summary.exits.count
-    print(f"{exits} exits; {residency.lost} leaves lost; at most {behind:.1f} s behind the clock")
-
-
-def compare(learner, database):
-    """The stored model must have the learner's tree and trend, and its resident leaves' samples."""
-    from gp_control.control.learned import Learned
-    from gp_control.storage.leaf_store import LeafStore
-    from gp_control.storage.model_file import read_model
-    from gp_control.storage.transfer import export_model
-
-    with LeafStore(database) as store:
-        export_model(store, "robot", "tool", file := database.with_suffix(".gpm"))
-    arrays, ours = read_model(file, learner.robot), learner.learned.outline()
-    for name in ("tree.position", "tree.revision", "tree.owned", "trend.mean", "trend.root"):
-        np.testing.assert_array_equal(arrays[name], ours[name])
-    settled = {name: array for name, array in arrays.items() if not name.startswith("waiting.")}
-    stored = Learned.from_state(learner.learned.trend, settled).model
-    for leaf in map(learner.model.leaf, learner.model.resident_ids()):
-        np.testing.assert_array_equal(stored.leaf(leaf.id).targets, leaf.targets)
-    print(f"Both sides agree on {len(stored.leaves)} leaves and {len(stored)} samples.")
+    print(f"{summary.exits.count} exits, {len(run.missed_ticks)} missed ticks. {run.fault}")
+    for reason, count in Counter(c.reason for c in run.certificates if not c.valid).most_common(3):
+        print(f"{count} times: {reason}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--delay", type=float, default=0.1, help="each way, s")
     parser.add_argument("--loss", type=float, default=0.05, help="share of packets, each way")
-    parser.add_argument("--seconds", type=float, default=120.0)
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.inside:
         os.execvp("unshare", ["unshare", "--net", "--mount", sys.executable, *sys.argv, "--inside"])
-    with TemporaryDirectory() as folder, ExitStack() as stack:
-        enter, database = (
-            connect(stack, folder, arguments.delay, arguments.loss),
-            Path(folder, "db"),
-        )
-        os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_LOG_DIR=folder)
-        os.environ.update(ROS_STATIC_PEERS=f"{ROBOT};{MANAGER}", ROS_DISCOVERY_SERVER="")
+    config = Config.load("arm").updated(SCENARIO)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        enter = connect(stack, folder, arguments.delay, arguments.loss)
+        probe, database = stack.enter_context(probed(folder)), folder / "leaves"
+        environment = probe.supervisor.environment
+        environment.update(ROS_STATIC_PEERS=f"{ROBOT};{MANAGER}", ROS_LOG_DIR=str(folder))
         node = f"{sys.executable} -m gp_control_ros data_manager --ros-args"
-        start(
-            stack, f"{enter} {node} -p storage.database:={database} -p nodes.realtime_priority:=0"
-        )
-        sleep(1)
-        drive(arguments.seconds, database)
+        start(stack, f"{enter} {node} -p storage.database:={database}", env=environment)
+        judge(drive(probe, folder / "run"), config)
+        compare(probe, config, database)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from gp_control_ros.conversion import to_message, unpack_trajectory
 from gp_control_ros.node import BaseNode
 from gp_control_ros.waiting import Result, Waiter
 
-FETCH_TIMEOUT = 10.0  # s
+FETCH_TIMEOUT, FETCH_TRIPS = 10.0, 4  # s to wait for leaves, and round trips on top
 
 
 async def compute_along(
@@ -28,7 +28,8 @@ async def compute_along(
     leaves = learner.leaves_along(trajectory)
     residency.pinned |= leaves
     try:
-        back = await waiter.until(lambda: not residency.any_away(leaves), FETCH_TIMEOUT)
+        timeout = FETCH_TIMEOUT + FETCH_TRIPS * residency.delay
+        back = await waiter.until(lambda: not residency.any_away(leaves), timeout)
         remark = "Some leaves did not come back from the store, or do not fit its budget."
         return await waiter.compute(function), "" if back else remark
     finally:

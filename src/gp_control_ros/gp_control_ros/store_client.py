@@ -18,7 +18,7 @@ from gp_control_ros import topics
 from gp_control_ros.conversion import from_message, to_message
 from gp_control_ros.node import BaseNode
 
-LAST_REPLY = 3.0  # s to wait for the last checkpoint at shutdown
+LAST_REPLY = 3.0  # s to wait for the last checkpoint at shutdown, beyond the round trip
 IDLE = 1.0  # s without control steps after which the exchange goes on by the steady clock
 IDLE_PERIOD = 0.2
 
@@ -52,7 +52,7 @@ class StoreClient:
     def finish(self, executor: Executor) -> None:
         """Send the run's last request, and wait a little for the answer."""
         if sent := self._ask(self.residency.finish()):
-            executor.spin_until_future_complete(sent, LAST_REPLY)
+            executor.spin_until_future_complete(sent, LAST_REPLY + self.residency.delay)
         confirmed = sent and (reply := sent.result()) and reply.place
         if (name := self.residency.naming.name) and not confirmed:
             self._node.get_logger().warning(f"The last checkpoint of {name} was not confirmed.")
