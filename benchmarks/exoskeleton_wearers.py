@@ -16,6 +16,9 @@ STRUGGLES = {
     "blocks the elbow": (1.0, 0.05, 400 * ELBOW, 5 * ELBOW, NONE),
     "blocks the shoulder": (1.0, 0.05, 800 * np.eye(4)[0], 15 * np.eye(4)[0], NONE),
 }
+# Skill, mass and seed of the active wearers, and of the one that the baseline is tuned on.
+WEARERS = [(seed / 8, 55.0 + 5 * (seed * 4 % 9), seed) for seed in range(9)]
+SURROGATE = (0.5, 75.0, 9)
 
 
 def drive(config, laps, learning, wearer=None):
@@ -54,14 +57,33 @@ def struggle(config, name, start):
     return torque / plain[0], speed / plain[1], (swing + plain[3]) / (plain[2] + plain[3])
 
 
+def active_error(config, bandwidth, learning, skill, mass, seed):
+    """An active wearer's mean absolute error over the last four of five laps, mrad."""
+    body = config.updated({"control.bandwidth": bandwidth, "wearer.mass": mass, "plant.seed": seed})
+    errors, _ = drive(body, 5, learning, lambda path: ActiveWearer(path, skill, 1e3, seed))
+    return 1e3 * abs(errors[6000:]).mean()
+
+
+def tuned_bandwidth(config):
+    """The gains at which PD control tracks a tenth wearer as well as learning does.
+
+    That is the thesis's test of a fair baseline. A PD controller's error goes as 1/bandwidth².
+    """
+    bandwidth = config.control.bandwidth
+    wanted = active_error(config, bandwidth, True, *SURROGATE)
+    for _ in range(3):
+        bandwidth *= (active_error(config, bandwidth, False, *SURROGATE) / wanted) ** 0.5
+    return float(bandwidth)
+
+
 def study(config, bandwidth, learning):
-    """Nine wearers' mean absolute error over the last four of five laps, and peak cuff torque."""
-    config, rows = config.updated({"control.bandwidth": bandwidth}), []
-    for seed, skill in enumerate(np.linspace(0, 1, 9)):
-        body = config.updated({"wearer.mass": 55.0 + 5 * (seed * 4 % 9), "plant.seed": seed})
-        errors, cuff = drive(body, 5, learning, lambda r, a=(skill, 1e3, seed): ActiveWearer(r, *a))
-        rows.append([abs(errors[6000:]).mean(), abs(cuff).max()])
-    return np.array(rows)
+    """The nine wearers' errors, and the peak torque at the cuff of one who blocks the elbow."""
+    errors = [active_error(config, bandwidth, learning, *wearer) for wearer in WEARERS]
+    block = Grip(2.0, *STRUGGLES["blocks the elbow"])
+    _, cuff = drive(
+        config.updated({"control.bandwidth": bandwidth}), 0.5, learning, lambda _: block
+    )
+    return np.array(errors), abs(cuff).max()
 
 
 def main():
@@ -80,14 +102,14 @@ def main():
             print(f"| {name} | {start} s | {ratios} |", flush=True)
 
     print()
-    for label, bandwidth, learning in (
-        ("PD", 25, False),
-        ("PD", 50, False),
-        ("learning", 12, True),
-        ("learning", 25, True),
-    ):
-        errors = 1e3 * study(config, bandwidth, learning)[:, 0]
-        print(f"{label} at {bandwidth} rad/s: {errors.mean():.2f} ± {errors.std():.2f} mrad")
+    soft = config.control.bandwidth
+    for bandwidth, learning in ((soft, True), (soft, False), (tuned_bandwidth(config), False)):
+        errors, cuff = study(config, bandwidth, learning)
+        print(
+            f"{'learning' if learning else 'PD'} at {bandwidth:.0f} rad/s: {errors.mean():.2f} ± "
+            f"{errors.std():.2f} mrad, {cuff:.1f} N·m on a blocked elbow;",
+            errors.round(2),
+        )
 
 
 if __name__ == "__main__":

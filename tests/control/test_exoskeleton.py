@@ -46,6 +46,17 @@ def test_the_learner_does_not_fight_the_wearer(loop, grip):
     assert np.all(np.divide(*peaks) <= 1.2)
 
 
+def test_a_resistance_that_creeps_in_early_is_not_paid_back_on_release(loop):
+    travels = []
+    for learning in (True, False):
+        run = loop(EXOSKELETON, learning)
+        errors, _ = act(run, Grip(0.3, 4.0, 4.0, NONE, np.full(4, 10.0), NONE), 5.3)
+        if not learning:
+            errors -= loop(EXOSKELETON, learning).run(5.3)
+        travels.append(np.ptp(errors[4300:], axis=0).max())
+    assert travels[0] <= 1.2 * travels[1]
+
+
 def test_assistance_scales_the_learned_torque(loop):
     half = loop(EXOSKELETON.updated({"control.assistance": 0.5}))
     half.run(6.0)

@@ -45,6 +45,27 @@ def test_the_loaded_arm_stays_in_a_tight_tube(loop, arm_config):
     assert not run.controller.withdrawals
 
 
+def test_joints_that_stick_are_certified_in_motion_and_at_rest(loop, two_link_config):
+    run = loop(two_link_config.updated({"plant.stiction": True}))
+    lap, friction = run.reference, np.array(two_link_config.plant.coulomb_friction)
+    run.follow(Trajectory.hold(run.plant.position.copy()))
+    run.run(2.0)  # What friction holds meanwhile must not be taken for load.
+    run.follow(lap)
+    run.run(9.0)
+    for resting in [False] * 4 + [True] * 2:
+        if resting and run.reference is lap:
+            assert not run.controller.withdrawals
+            run.follow(Trajectory.hold(run.plant.position.copy()))
+            run.run(2.0)
+        certificate = run.controller.certify()
+        assert certificate.valid, certificate.reason
+        assert certificate.position_radius.max() < 0.02
+        assert largest_share(certificate, run, run.run(1.0)) < 1
+    assert not run.plant.velocity.any()
+    steps = run.controller.monitor.envelope.friction.step
+    assert np.all((friction < steps) & (steps < 2 * friction))
+
+
 def test_nothing_is_certified_before_anything_is_known(loop, two_link_config):
     run = loop(two_link_config)
     for seconds in (0.0, 0.001, 0.1):

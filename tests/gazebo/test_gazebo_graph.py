@@ -26,11 +26,7 @@ def demo(in_gazebo, tmp_path):
 
 
 @pytest.mark.parametrize("config", ["arm", "exoskeleton"])
-def test_the_fifth_lap_is_twenty_times_better_and_no_tube_is_left(demo, config):
-    assert demo(config, 5).laps[4].times_better >= 20
-
-
-@pytest.mark.parametrize("config", ["arm", "exoskeleton"])
-def test_the_tube_is_valid_and_holds_where_friction_does_not_stick(demo, config):
-    """Sticking friction voids most certificates, so the test above says little about them."""
-    assert demo(config, 3, "plant.coulomb_friction=0.0").valid_share > 0.7
+def test_the_fifth_lap_is_twenty_times_better_inside_a_valid_tube(demo, config):
+    summary = demo(config, 5)
+    assert summary.laps[4].times_better >= 20
+    assert summary.valid_share >= 0.9

@@ -17,7 +17,18 @@ from numba import njit
 
 from gp_control.arrays import Array
 from gp_control.control.signals import ModelError
-from gp_control.control.trend import HELD_SPEED, STEP_ROUNDING, VISCOUS, Trend
+from gp_control.control.trend import (
+    FRICTION,
+    FRICTION_WIDTHS,
+    HELD,
+    HELD_SPEED,
+    STEP,
+    STEP_ROUNDING,
+    VISCOUS,
+    Mask,
+    Trend,
+    friction_shape,
+)
 
 SLOPE_MARGIN, LEVEL_MARGIN = 1.5, 1.2
 SPEEDS = np.append(0.0, np.geomspace(1e-3, 10.0, 40))  # rad/s
@@ -44,11 +55,13 @@ class Friction(NamedTuple):
             f"{0.0 - round(fall, 2):.2g} to {round(rise, 2):.3g}"
             for fall, rise in zip(self.fall, self.rise, strict=True)
         )
-        excess = ", ".join(f"{torque:.2g}" for torque in self.excess.max(axis=0))
+        rows = self.step, self.excess.max(axis=0), self.excess[SPEEDS > 0.1].max(axis=0)
+        steps, slow, fast = (", ".join(f"{torque:.2g}" for torque in row) for row in rows)
         return (
-            f"Friction depends on each joint's own speed, with slopes of {slopes} N·m·s/rad. Near "
-            f"rest it may stick and leave them by {excess} N·m, but feeds a joint's error "
-            f"{self.power.max():.2g} W at most."
+            f"Friction depends on each joint's own speed. It has steps of at most {steps} N·m at "
+            f"rest, and slopes of {slopes} N·m·s/rad. It leaves those by no more than the "
+            f"monitor's table for the learned curve allows: {slow} N·m near rest, falling to "
+            f"{fast} N·m at 0.1 rad/s, with a power of at most {self.power.max():.2g} W."
         )
 
     def along(self, lowest: Array, highest: Array) -> tuple[Array, Array, Array]:
@@ -72,36 +85,47 @@ def assume_friction(trend: Trend, model: ModelError, least_rise: Array, damping:
     least, most = slopes.min(axis=0), slopes.max(axis=0)
     # The leaves are known along the reference only, so what they add stays a slope.
     leaves_fall, leaves_rise = SLOPE_MARGIN * np.maximum(model.friction_slopes * [[-1], [1]], 0.0)
-    viscous = SLOPE_MARGIN * trend.joint_terms(model.trend)[VISCOUS]  # It has no amplitude.
+    terms = trend.joint_terms(model.trend)
+    viscous = SLOPE_MARGIN * terms[VISCOUS]  # It has no amplitude.
     rise = np.maximum(SLOPE_MARGIN * most, 2 * step / STEP_REACH)
     rise = np.minimum(rise, STEEPEST_RISE * damping + viscous.clip(0.0))
     rise = np.maximum(rise, least_rise - leaves_rise)
     fall = np.clip(-SLOPE_MARGIN * least, 0.0, STEEPEST_FALL * damping + (-viscous).clip(0.0))
-    smooth = LEVEL_MARGIN * trend.smooth_friction(model.trend, SPEEDS[:, None])
-    tables = beyond_slopes(smooth, step, rise, fall, SPEEDS)
+    smooth = trend.smooth_friction(model.trend, SPEEDS[:, None])
+    # A small step may lately have counted as none, and knots of that time have it more rounded.
+    small = terms[STEP] < terms[FRICTION:HELD].sum(axis=0) / 2
+    # The bounds are convex in the step and in the smooth part's scale, so the corners do.
+    corners = [
+        [beyond_slopes(scale * smooth, size, rise, fall, small) for size in (0 * step, step)]
+        for scale in (1 / LEVEL_MARGIN, LEVEL_MARGIN)
+    ]
+    without_step, with_step = np.max(corners, axis=0)
+    tables = np.maximum(without_step, with_step)
     tables[:, :-1] = np.maximum(tables[:, :-1], tables[:, 1:])
-    at_rest = beyond_slopes(smooth, 0 * step, rise, fall, SPEEDS[:1])[:, 0]
-    return Friction(rise + leaves_rise, fall + leaves_fall, tables[0], tables[1], step, at_rest)
+    slopes = rise + leaves_rise, fall + leaves_fall
+    return Friction(*slopes, tables[0], tables[1], step, without_step[:, 0])
 
 
 @njit(cache=True)
-def beyond_slopes(smooth: Array, step: Array, rise: Array, fall: Array, speeds: Array) -> Array:
-    """The excess and the power (2, speeds, n) of `smooth` + `step` sign(v), at the first `SPEEDS`.
+def beyond_slopes(smooth: Array, step: Array, rise: Array, fall: Array, small: Mask) -> Array:
+    """The excess and the power (2, speeds, n) of `smooth` + `step` sign(v), at `SPEEDS`.
 
     `smooth` is odd, and given at `SPEEDS`. On the reference the model has the rounded step, and
     near rest also what friction held, which is at most the step in either direction.
     """
-    tables = np.zeros((2, len(speeds), len(step)))
-    for row, u in enumerate(speeds):
+    tables = np.zeros((2, *smooth.shape))
+    for row, u in enumerate(SPEEDS):
         rounded = np.tanh(u / STEP_ROUNDING)
         held = (1 - rounded) * np.exp(-((u / HELD_SPEED) ** 2))
         for j in range(len(step)):
-            excess = power = 0.0
+            least = min(rounded - held, friction_shape(u, FRICTION_WIDTHS[0]) if small[j] else 1.0)
+            # Speeds just below u fall between the grid's.
+            excess, power = 0.0, (1 - least) * step[j] * max(u - SPEEDS[row - 1], SPEEDS[1] - u)
             for other, speed in enumerate(SPEEDS):
                 for side in (-1.0, 1.0):
                     lag = side * speed - u
                     ends = -fall[j] * lag, rise[j] * lag
-                    for share in (rounded - held, rounded + held):
+                    for share in (least, rounded + held):
                         change = side * (smooth[other, j] + step[j]) - smooth[row, j]
                         change -= share * step[j]
                         z = change - min(max(change, min(ends)), max(ends))

@@ -38,6 +38,7 @@ from gp_control.regression.loggp import LoGGP
 OUTLIER = 5.0  # Standard deviations. A sample further out is given less weight.
 FALSE_ALARMS = 1e-3  # an hour
 CONVINCED = 30.0  # Log odds that the URDF is wrong, at which the question is closed.
+FRICTION_SAMPLES = 4  # between two looks at how much the joints stick
 FIRST_TESTS = 3  # Samples that a new model must pass before it is certified.
 
 
@@ -177,6 +178,8 @@ class Learner:
         self._sampler.add(self._reference, ticks)
         while window := self._sampler.windows.pop():
             yield
+            if self._test.samples % FRICTION_SAMPLES == 0:
+                self._review_friction()
             observation = self._sampler.sample(self._reference, window, self._root)
             yield
             mean, variance = self.model.predict(observation.inputs, observation.features)
@@ -272,10 +275,15 @@ class Learner:
     def _renew(self) -> None:
         """End all that was promised or doubted of the model as it was."""
         self.model_id = time_ns()
+        self._review_friction()
         self.trigger.restart()
         an_hour = 3600 / self.settings.window
         self._test = CalibrationTest(len(self.robot.joints), an_hour, FALSE_ALARMS)
         self._replan()
+
+    def _review_friction(self) -> None:
+        self._friction = self._in_use.friction
+        self._plans.stepless[:] = self._sampler.stepless = self._friction.stepless
 
     def _replan(self) -> None:
         if self._reference:
@@ -296,7 +304,9 @@ class Learner:
             self._adopt(self.model, self._root, self._log_odds)
         elif not surprised:
             self._changes.calm()
-            if not (self._changes.touched or (self._changes.settled and self._sampler.lagging)):
+            # A person's torque can creep in without any one sample being a surprise.
+            creeping = self._sampler.lagging or self._test.suspect() is not None
+            if not (self._changes.touched or (self._changes.settled and creeping)):
                 self._add(observation)
         elif changed := self._changes.surprise(
             observation, self.innovations * self.innovation_std, variance, following=following
@@ -319,10 +329,10 @@ class Learner:
         return longer._replace(variance=longer.variance + self._unknowable(longer.window))
 
     def _unknowable(self, window: Window, miss: Array | float = np.inf) -> Array:
-        """The variance (n,) of what no state shows: the disturbance, and friction's hold at rest."""
+        """The variance (n,) of what no state shows: the disturbance, and what friction holds."""
         if not window.resting.any():
             return self._disturbance.variance
-        held = self._in_use.friction.hold_variance(window.resting, miss)
+        held = self._friction.hold_variance(window.resting, miss)
         return self._disturbance.variance + held
 
     def _keep(self, samples: list[Sample]) -> None:

@@ -10,7 +10,7 @@ from gp_control.control.loading import Fade
 from gp_control.control.promises import Promises
 from gp_control.control.reference import KnotCache, knot_before, knot_times, sample
 from gp_control.control.signals import Reference
-from gp_control.control.trend import Trend
+from gp_control.control.trend import FRICTION, STEP, Mask, Trend
 from gp_control.regression.loggp import LoGGP
 
 BATCH = 16  # Knots whose posterior is evaluated in one go.
@@ -31,12 +31,15 @@ class Planner:
         beyond_trend: What the leaves added to the trend (n,) at the start of the last `torque`.
     """
 
-    def __init__(self, model: LoGGP, trend: Trend, root: Array, reference: Reference) -> None:
-        self._model, self._trend, self._root, self._reference = model, trend, root, reference
+    def __init__(
+        self, model: LoGGP, trend: Trend, root: Array, reference: Reference, stepless: Mask
+    ) -> None:
+        self._model, self._trend, self._root = model, trend, root
         self.beyond_trend = np.zeros(len(trend.robot.joints))
         self._promises = Promises(len(trend.robot.joints))
         # No bound methods here: the cycle would keep every old planner, and its model, in memory.
-        self._inputs = KnotCache(partial(_inputs_at, reference, trend, root))
+        self._inputs_at = partial(_inputs_at, reference, trend, root, stepless)
+        self._inputs = KnotCache(self._inputs_at)
         self._posterior = KnotCache(partial(_unknown_at, len(trend.robot.joints)))
 
     def prepare(self, span: tuple[int, int]) -> Iterator[None]:
@@ -91,7 +94,7 @@ class Planner:
 
     def evaluate(self, span: tuple[int, int]) -> tuple[Array, ...]:
         """The model's mean, and then all that `posterior` gives. Nothing is kept or promised."""
-        query = _inputs_at(self._reference, self._trend, self._root, knot_times(*span))
+        query = self._inputs_at(knot_times(*span))
         return self._model.predict_mean(*query), *self._local(*query)
 
     def _local(self, inputs: Array, features: Array) -> tuple[Array, Array, Array]:
@@ -105,16 +108,18 @@ class Planner:
         faster, slower = (self._model.predict_mean(inputs + x, no_trend) for x in (nudge, -nudge))
         leaves = (faster - slower) / (2 * SPEED_STEP)
         parameters = self._root @ self._model.trend_weights
+        terms = self._trend.joint_terms(parameters)
+        terms[FRICTION] += terms[STEP]
         rising = np.maximum(self._trend.friction_slopes(parameters, inputs[:, n : 2 * n]), 0.0)
         slopes = np.stack([leaves + rising, leaves], axis=1)
         return *self._model.predict_local(inputs, features), slopes
 
 
 def _inputs_at(
-    reference: Reference, trend: Trend, root: Array, times: Array
+    reference: Reference, trend: Trend, root: Array, stepless: Mask, times: Array
 ) -> tuple[Array, Array]:
     states = sample(reference, times)
-    return states.reshape(len(times), -1), trend.features(states, root)
+    return states.reshape(len(times), -1), trend.features(states, root, stepless=stepless)
 
 
 def _unknown_at(joints: int, times: Array) -> tuple[Array, Array, Array]:

@@ -31,18 +31,22 @@ class Plans:
 
     Attributes:
         fade: The hand-over from the model before, while it lasts.
+        stepless: (n,), the joints to plan for without a step of friction. Write into it.
         latest: The last `promise` since the last `restart`.
     """
 
     def __init__(self, robot: Robot, control: ControlSettings, prior: Prior) -> None:
         self._assistance, self._cap = control.assistance, Limits.of(robot, control).learned
         self._prior, self._count = prior, 0
+        self.stepless = np.zeros(len(robot.joints), bool)
         self.fade: Fade | None = None
         self.latest: ModelError | None = None
 
     def restart(self, learned: Learned, model_id: int, reference: Reference) -> None:
         """Plan for this model and reference from now on, free of earlier promises."""
-        self._planner = Planner(learned.model, learned.trend, learned.root, reference)
+        self._planner = Planner(
+            learned.model, learned.trend, learned.root, reference, self.stepless
+        )
         self._ids, self.latest = (reference.id, model_id), None
 
     def prepare(self, span: Span) -> Iterator[None]:
@@ -77,7 +81,8 @@ class Plans:
     ) -> ModelError:
         """The plan for a whole trajectory, were the model to stay as it is. Promises nothing."""
         first, count = knot_span(*time_span(trajectory))
-        planner = Planner(learned.model, learned.trend, learned.root, unblended(trajectory))
+        friction, reference = learned.friction, unblended(trajectory)
+        planner = Planner(learned.model, learned.trend, learned.root, reference, friction.stepless)
         parts = [
             planner.evaluate((start, min(500, first + count - start)))
             for start in range(first, first + count, 500)
@@ -86,7 +91,6 @@ class Plans:
         torque = np.clip(self._assistance * learned.trust * torque, -self._cap, self._cap)
         slopes = self._prior.slope_range(slope, np.sqrt(covariance.diagonal(axis1=1, axis2=2)))
         covariance += self._unexplained(learned)
-        friction = learned.friction
         plan = torque, torque, mean, covariance, friction.parameters(), slopes, friction.step()
         return ModelError(0, model_id, 0, doubt, first, *plan)
 

@@ -8,13 +8,14 @@ import numpy as np
 
 from gp_control.arrays import Array, per_joint
 from gp_control.control.certifier import Certifier, NoTubeError, time_grid
+from gp_control.control.friction import LEVEL_MARGIN
 from gp_control.control.limits import Limits, highest_bandwidth
 from gp_control.control.reference import check_trajectory, knot_times, unblended
 from gp_control.control.robot import Robot
 from gp_control.control.settings import ControlSettings, MonitorSettings
 from gp_control.control.signals import Certificate, ModelError
 from gp_control.control.trajectory import Trajectory
-from gp_control.control.trend import Trend
+from gp_control.control.trend import STEP, Trend
 from gp_control.control.tube import Start, Tube
 from gp_control.errors import InputError
 
@@ -144,7 +145,9 @@ class Preflight:
     def _lacking_data(self, fits: Callable[[ModelError], bool]) -> Array:
         """The stretches where the model is least sure, as few as would do if they were as well
         known as the rest; or all of it, if knowing it exactly would do."""
-        model = self._model
+        # With those samples, the friction that was assumed for lack of them would go too.
+        step = LEVEL_MARGIN * self._trend.joint_terms(self._model.trend)[STEP]
+        model = replace(self._model, friction_slopes=np.zeros((2, len(step))), friction_step=step)
         variance = model.covariance.diagonal(axis1=1, axis2=2)
         doubt = (variance / np.maximum(variance.min(axis=0), 1e-300)).mean(axis=1)
         torque = (model.lower + model.upper) / 2
@@ -154,9 +157,7 @@ class Preflight:
             kept = np.minimum(level / doubt, 1.0)
             mean = torque + np.sqrt(kept)[:, None] * (model.mean - torque)
             covariance = kept[:, None, None] * model.covariance
-            # With those samples, the slopes that were assumed for lack of them would go too.
-            slopes = np.zeros_like(model.friction_slopes)
-            if fits(replace(model, mean=mean, covariance=covariance, friction_slopes=slopes)):
+            if fits(replace(model, mean=mean, covariance=covariance)):
                 edges = np.flatnonzero(np.diff(doubt > level, prepend=False, append=False))
                 times = knot_times(model.first_knot, len(doubt) + 1)[edges]
                 starts, ends = np.clip(times, self._times[0], self._times[-1]).reshape(-1, 2).T

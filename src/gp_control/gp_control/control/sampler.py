@@ -35,6 +35,7 @@ class Sampler:
         quiet_variance: (n,), of a sample at the last pose, were it on the reference.
         deviation: (3, n), the recent peak of the samples' distance from the reference.
         following: Whether in the last sample the robot moved, and as its reference did.
+        stepless: (n,), the joints whose friction is known to have no step.
         lagging: Whether its reference moved, and it did otherwise.
     """
 
@@ -46,6 +47,7 @@ class Sampler:
         self.windows = Windows(duration, control.rate)
         self.noise = SensorNoise(n)
         self.following = self.lagging = False
+        self.stepless = np.zeros(n, bool)
         self.quiet_variance, self.deviation = np.zeros(n), np.zeros((3, n))
 
     def follow(self, reference: Reference) -> None:
@@ -78,7 +80,7 @@ class Sampler:
         variance += self._prior.blur(acceleration, self._duration)
         variance += (self._delay / 2 * window.torque_rate) ** 2  # Torques act later than logged.
         residual = window.torque - robot.inverse_dynamics(q, v, measured)
-        features = self._trend.features(state[None], root, window.friction)[0]
+        features = self._trend.features(state[None], root, window.friction, self.stepless)[0]
         return Sample(state.ravel(), residual, features, variance, window)
 
     def longer_sample(self, reference: Reference, windows: Sequence[Window], root: Array) -> Sample:

@@ -28,6 +28,8 @@ STEP = FRICTION + len(FRICTION_WIDTHS)
 HELD = STEP + 1
 JOINT_TERMS = HELD + 1
 
+Mask = NDArray[np.bool_]
+
 
 @njit(cache=True, inline="always")
 def friction_shape(speed: float, width: float) -> float:
@@ -52,6 +54,14 @@ def _assemble(links: Array, order: NDArray[np.int64], states: Array) -> Array:
             fading = np.exp(-((v / HELD_SPEED) ** 2) - (a / HELD_ACCELERATION) ** 2)
             own[HELD] = (1 - abs(own[STEP])) * fading
     return regressor
+
+
+@njit(cache=True)
+def _round_steps(regressor: Array, stepless: Mask) -> None:
+    n = len(stepless)
+    for j in np.flatnonzero(stepless):
+        own = regressor[:, j, LINK_TERMS * n + j :: n]
+        own[:, STEP], own[:, HELD] = own[:, FRICTION], 0.0
 
 
 class Trend:
@@ -81,9 +91,21 @@ class Trend:
             regressor[:, self._joints, self._friction + self._joints] = friction
         return regressor
 
-    def features(self, states: Array, root: Array, friction: Array | None = None) -> Array:
-        """The `regressor` for weights w, where θ = `root` w."""
-        flat = self.regressor(states, friction).reshape(-1, self.size) @ root
+    def features(
+        self,
+        states: Array,
+        root: Array,
+        friction: Array | None = None,
+        stepless: Mask | None = None,
+    ) -> Array:
+        """The `regressor` for weights w, where θ = `root` w.
+
+        Joints that are `stepless` (n,) hold nothing, and their step is the narrowest rounded one.
+        """
+        regressor = self.regressor(states, friction)
+        if stepless is not None:
+            _round_steps(regressor, stepless)
+        flat = regressor.reshape(-1, self.size) @ root
         return flat.reshape(len(states), len(self._joints), -1)
 
     def joint_terms(self, parameters: Array) -> Array:
