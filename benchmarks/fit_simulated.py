@@ -1,12 +1,5 @@
-"""Fit simulated logs of the loaded arm.
+"""The loaded arm's first lap, from models that were fitted to simulated logs and from none."""
 
-python benchmarks/fit_simulated.py laps      the first lap from a fitted model and from none
-python benchmarks/fit_simulated.py length    the command's time against the log's length
-"""
-
-import os
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,7 +34,9 @@ def save(path, robot, log, rows=slice(None)):
     """Write a log's `rows` as CSV."""
     kinds = {"position": log.positions, "velocity": log.velocities, "effort": log.efforts}
     kinds = {kind: values for kind, values in kinds.items() if values is not None}
-    header = ",".join(["time", *(f"{joint}/{kind}" for kind in kinds for joint in robot.joints)])
+    header = ",".join(
+        ["time [s]", *(f"{joint}/{kind}" for kind in kinds for joint in robot.joints)]
+    )
     table = np.column_stack([log.times, *kinds.values()])[rows]
     np.savetxt(path, table, "%.7f", ",", header=header, comments="")
     return str(path)
@@ -82,19 +77,6 @@ def laps(config, folder):
         )
 
 
-def length(config, folder):
-    robot, log = config.build_robot(), record(config, 10)
-    for seconds in 6, 60, 600:  # The longest is the same minute over again.
-        path = save(folder / "log.csv", robot, log, np.arange(1000 * seconds) % len(log.times))
-        command = [Path(sys.executable).with_name("gp-control"), "fit", path, "--config", "arm"]
-        process = subprocess.Popen(
-            [*command, "--output", folder / "model.gpm"], stdout=subprocess.DEVNULL
-        )
-        _, status, used = os.wait4(process.pid, 0)
-        assert status == 0
-        print(f"{seconds} s at 1 kHz: {used.ru_utime + used.ru_stime:.1f} s of processor time")
-
-
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        {"laps": laps, "length": length}[sys.argv[1]](Config.load("arm"), Path(scratch))
+        laps(Config.load("arm"), Path(scratch))
