@@ -79,7 +79,7 @@ clean:
 # All that an installation needs, so that its tests run without a network.
 .wheels/.fetched: .venv/.installed src/gp_control_msgs/pyproject.toml
 	echo "Fetching the packages for the installation tests into .wheels"
-	$(call quietly,wheels,"$(BIN)/python" -m pip download --only-binary :all: --dest .wheels \
+	$(call quietly,wheels,"$(BIN)/python" -m pip wheel --wheel-dir .wheels \
 	    -r requirements-dev.txt -r requirements-ros.txt jinja2 hatchling scikit-build-core)
 	touch $@
 

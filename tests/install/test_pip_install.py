@@ -5,7 +5,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from manual import PAGES, blocks, shortened
+from manual import PAGES, ROOT, blocks, shortened
 
 RECIPES = {
     block.commands[0]: block.commands
@@ -46,6 +46,12 @@ def test_the_recipe_ends_in_a_report(recipe, home, environment, shell, tmp_path)
     assert "× better" in output
     (report,) = tmp_path.glob("out/*/report.html")
     assert "Tracking report: arm" in report.read_text(encoding="utf-8")
+
+
+def test_no_dependency_had_to_be_compiled():
+    """An index takes no wheel with the plain tag `linux`, so one that has it was built here."""
+    wheels = [wheel.name for wheel in ROOT.glob(".wheels/*.whl")]
+    assert wheels and [name for name in wheels if "-linux_" in name] == []
 
 
 def test_the_manual_has_a_recipe_for_each_way():
