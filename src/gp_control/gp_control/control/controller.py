@@ -12,18 +12,17 @@ from numpy.typing import ArrayLike
 
 from gp_control.arrays import Array, finite
 from gp_control.control import law
+from gp_control.control.feedforward import Feedforward
 from gp_control.control.limits import Limits, checked_bandwidth
 from gp_control.control.reference import (
     blend_into,
     check_trajectory,
-    knot_before,
-    knot_times,
     pack,
     sample,
 )
 from gp_control.control.robot import Robot
 from gp_control.control.settings import ControlSettings
-from gp_control.control.signals import KNOT_SPACING, Compensation, Reference, Source, Ticks
+from gp_control.control.signals import Compensation, Reference, Source, Ticks
 from gp_control.control.trajectory import Trajectory
 from gp_control.control.trend import Trend
 from gp_control.control.yielding import Yielding
@@ -53,7 +52,6 @@ class Controller:
 
     Attributes:
         reference: What is being tracked; None before the first step.
-        source: Where the learned torque comes from.
         fault: Why it has stopped tracking and only supports the robot, or empty.
     """
 
@@ -66,7 +64,6 @@ class Controller:
         self.robot = self.limits.narrow(robot)
         self._bandwidth = checked_bandwidth(robot, settings, settings.bandwidth)
         self._limits = np.array(self.limits)
-        self._trend = Trend(robot)
         self._half_tick = 0.5 / settings.rate
         n, size = len(robot.joints), robot.model.nq
         self._arguments = np.zeros((4, size))
@@ -80,13 +77,11 @@ class Controller:
         self._rows = [(step, step[law.POSITION], step[law.VELOCITY]) for step in self._log]
         self._forget()
         self.step(0.0, np.zeros(n), np.zeros(n))  # Compiles everything before the first torque.
-        self._read_plan_from_trend(0.0)
         self._forget()
 
     def _forget(self) -> None:
         n = len(self.robot.joints)
         self.reference: Reference | None = None
-        self.source = Source.NONE
         self.fault = ""
         self._trajectory: Trajectory | None = None
         self._yielding = Yielding(n)
@@ -95,12 +90,15 @@ class Controller:
         self._position = np.full(n, np.nan)
         self._error = np.zeros((2, n))
         self._last = np.full(n, 0.0 if self._adds_gravity else np.nan)
-        self._parameters = np.zeros(self._trend.size)
-        self._model_id = self._plan_id = self._logged = 0
+        self._learned = Feedforward(Trend(self.robot), self.settings.assistance)
+        self._logged = 0
         self._velocity_measured = True
         self._batches: deque[Ticks] = deque(maxlen=64)
-        self._set_plan(0, np.zeros((2, n)))
-        self._plan_end = -inf
+
+    @property
+    def source(self) -> Source:
+        """Where the learned torque comes from."""
+        return self._learned.source
 
     @property
     def about_to_change(self) -> bool:
@@ -110,13 +108,13 @@ class Controller:
     @property
     def handover(self) -> Handover:
         """The present state, in arrays that the next step may change."""
-        steps = self._limits[law.STEP_LIMIT]
-        return Handover(self._last, self._position, self._bandwidth, steps, self._parameters)
+        steps, trend = self._limits[law.STEP_LIMIT], self._learned.parameters
+        return Handover(self._last, self._position, self._bandwidth, steps, trend)
 
     def take_over(self, earlier: Handover) -> None:
         """Go on from another controller's command, pose and load; in a fault, its gains too."""
         self._last[:], self._position = earlier.command, earlier.position.copy()
-        self._parameters = earlier.trend.copy()
+        self._learned.parameters = earlier.trend.copy()
         if self.fault:
             self._gains = self._bandwidth = earlier.bandwidth.copy()
             self._limits[law.STEP_LIMIT] = earlier.step_limit
@@ -168,23 +166,9 @@ class Controller:
 
     def accept(self, compensation: Compensation) -> None:
         """Take the learner's latest plan. One that is malformed changes nothing."""
-        torque, trend = finite("plan", compensation.torque), finite("trend", compensation.trend)
-        if torque.shape[1:] != self._last.shape or trend.shape != self._parameters.shape:
-            raise InputError("The learner's plan is for another robot.")
-        if self.fault:  # What a robot in trouble teaches is not its load.
-            return
-        if compensation.model_id != self._model_id:
-            if self._parameters.any() and not (trend.any() or torque.any()):
-                return  # A restarted learner knows nothing yet: keep carrying the load.
-            self._close_batch()
-            self._model_id, self._plan_id, self._plan_end = compensation.model_id, 0, -inf
-        elif compensation.plan_id <= self._plan_id:
-            return
-        self._parameters = trend
-        current = self.reference and compensation.reference_id == self.reference.id
-        if current and len(torque) > 1 and compensation.first_knot <= knot_before(self._time):
-            self._set_plan(compensation.first_knot, torque)
-            self._plan_id, self.source = compensation.plan_id, Source.PLAN
+        self._learned.check(compensation)
+        if not self.fault:  # What a robot in trouble teaches is not its load.
+            self._learned.accept(compensation, self.reference, self._time, self._close_batch)
 
     def step(self, t: float, q: ArrayLike, v: ArrayLike | None = None) -> Array:
         """The torque (n,) for the state at time `t`. Without `v`, velocity is estimated."""
@@ -237,14 +221,15 @@ class Controller:
                 self.stop(f"{robot.joints[status]} {breach}.")
             return self._support(speed, step)
 
-        middle = t + self._half_tick
-        if middle > self._plan_end:
-            self._read_plan_from_trend(middle)
+        middle, learned = t + self._half_tick, self._learned
+        if middle > learned.end:
+            assert self.reference is not None
+            learned.extend(self.reference, middle)
         if self._adds_gravity:
             self._added = pin.computeGeneralizedGravity(robot.model, robot.data, self._pin_state[0])
         nominal = pin.rnea(robot.model, robot.data, *self._pin_state)
         inertia = pin.crba(robot.model, robot.data, self._pin_reference)
-        self._command(nominal, inertia, error, self._plan, middle - self._plan_start, step)
+        self._command(nominal, inertia, error, learned.torque, middle - learned.start, step)
         return self._last.copy()
 
     def stop(self, reason: str) -> None:
@@ -272,9 +257,7 @@ class Controller:
         return batches
 
     def _support(self, velocity: Array, step: Array) -> Array:
-        robot, rest = self.robot, np.zeros((1, 3, len(velocity)))
-        rest[0, 0] = self._position
-        load = self._trend.regressor(rest)[0] @ self._parameters
+        robot, load = self.robot, self._learned.load_at(self._position)
         configuration = robot.configuration(self._position)
         gravity = pin.computeGeneralizedGravity(robot.model, robot.data, configuration)
         if self._adds_gravity:
@@ -309,19 +292,6 @@ class Controller:
             step,
         )
 
-    def _set_plan(self, first_knot: int, torque: Array) -> None:
-        self._plan = torque
-        self._plan_start = first_knot * KNOT_SPACING
-        self._plan_end = (first_knot + len(torque) - 1) * KNOT_SPACING
-
-    def _read_plan_from_trend(self, t: float) -> None:
-        assert self.reference is not None
-        first = knot_before(t)
-        states = sample(self.reference, knot_times(first, 3))
-        load = self._trend.regressor(states) @ self._parameters
-        self._set_plan(first, self.settings.assistance * load)
-        self.source = Source.TREND if self._model_id else Source.NONE
-
     def _target(self, t: float) -> Array:
         assert self.reference is not None
         return sample(self.reference, np.array([t]))[0]
@@ -346,13 +316,14 @@ class Controller:
             self.stop(str(error))
             self.reference = self._blend(Trajectory.hold(q), t, np.array([q, 0 * q, 0 * q]))
         self._packed, self._gains = pack(self.reference), self._bandwidth
-        self._changed, self._plan_end = False, -inf
+        self._changed, self._learned.end = False, -inf
 
     def _close_batch(self) -> None:
         if self._logged and self.reference:
             columns = self._log[: self._logged].transpose(1, 0, 2).copy()
             self._position = columns[law.POSITION, -1]
-            ids = self.reference.id, self._model_id, self._plan_id, int(self.source)
+            learned = self._learned
+            ids = self.reference.id, learned.model_id, learned.plan_id, int(learned.source)
             times = self._times[: self._logged].copy()
             self._batches.append(Ticks(*ids, self.fault, self._velocity_measured, times, *columns))
         self._logged = 0
