@@ -34,7 +34,7 @@ SLOPE_MARGIN, LEVEL_MARGIN = 1.5, 1.2
 SPEEDS = np.append(0.0, np.geomspace(1e-3, 10.0, 40))  # rad/s
 SLIDING = SPEEDS[SPEEDS > 0.015]  # What is steep only below these is small as an amplitude.
 # The most of the trend's friction that is taken as a slope, in the joint's inertia × bandwidth.
-STEEPEST_RISE, STEEPEST_FALL = 8.0, 0.25
+STEEPEST_RISE, STEEPEST_FALL = 5.0, 0.25
 STEP_REACH = 0.04  # rad/s of the reference, beyond which slopes are to cover a step
 ROUNDING = 1e-9  # rad/s; a slower reference rests
 

@@ -14,7 +14,7 @@ from gp_control.control.friction import Friction
 from gp_control.control.nominal_path import NominalPath, metric_drift
 from gp_control.control.signals import KNOT_SPACING
 
-RELATIVE_SIZES = np.array([0.0, 4.0, 16.0, 64.0])
+RELATIVE_SIZES = np.array([0.0, 1.0, 4.0, 16.0, 64.0])
 _tune = lru_cache(maxsize=4096)(tune)
 
 
