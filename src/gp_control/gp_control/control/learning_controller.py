@@ -142,7 +142,7 @@ class LearningController:
         """Go on from a saved model, if the coming steps show that it fits the robot's load.
 
         It waits as `learner.candidate` for about 0.2 s. Then it fades in as `model`, or
-        `learner.refusal` says why not.
+        `learner.refusal` says why not. Hold still while it is `loading`.
 
         Raises:
             FileError: If the file is damaged or of another robot. Nothing is changed.

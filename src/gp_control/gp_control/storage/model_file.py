@@ -1,6 +1,6 @@
 """The model file: an uncompressed ZIP archive of `header.json` and one `.npy` for each array.
 
-Files of every earlier version must stay readable. docs/storage.md specifies the format.
+Files of every earlier version must stay readable. docs/model-files.md specifies the format.
 """
 
 import json

@@ -47,6 +47,7 @@ class Residency:
         self._link = Link()
         self._active = settings.enabled
         self._behind = 0  # Leaves that were missing at the last step.
+        self._spare: list[int] = []  # Resident leaves that were out of reach at the last step.
         self._overdue: set[int] = set()
         self.pinned: set[int] = set()
         check_budget(settings, learner)
@@ -149,8 +150,7 @@ class Residency:
         self._stored: dict[int, int] = {}  # The same for resident leaves.
         self._fresh: set[int] = set()  # Leaves stored since the last checkpoint.
         self._copied: set[int] = set()  # Leaves not evicted, of which the store may have a copy.
-        self._spare: list[int] = []  # Resident leaves that were out of reach at the last step.
-        self._overdue = set()
+        self._spare, self._overdue = [], set()
 
     def _catch_up(self) -> None:
         model = self._learner.model
