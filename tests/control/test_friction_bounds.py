@@ -1,14 +1,17 @@
-"""Assumption A3's tables against friction that is evaluated point by point."""
+"""What is assumed and learned of friction that sticks, against the true friction."""
 
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gp_control import Trajectory
 from gp_control.config import Config
 from gp_control.control.friction import assume_friction
 from gp_control.control.trend import FRICTION, HELD, STEP, VISCOUS, Trend
+from gp_control.simulation.integrator import subtract_springs
 
 TREND = Trend(Config.load("two_link").build_robot())
 
@@ -48,3 +51,30 @@ def test_no_pair_of_speeds_passes_the_tables(seed):
     assert np.all(abs(beyond) <= excess + 1e-9)
     assert np.all(-beyond * lag <= power + 1e-9)
     assert abs(beyond).max() > 0.5 * excess.max()
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_rests_of_stuck_joints_do_not_make_the_model_too_sure(loop, seed):
+    run = loop(Config.load("two_link", ["plant.stiction=true", "reference.shape=hold"]))
+    plant, joints, random = run.plant, run.plant.joint_table, np.random.default_rng(seed)
+    poses = plant.position + np.vstack([np.zeros(2), random.uniform(-0.4, 0.4, (5, 2))])
+
+    def move(k):
+        return Trajectory(plant.time + np.array([0, 1.2]), poses[k : k + 2], *np.zeros((2, 2, 2)))
+
+    run.run(3.0)
+    for k in range(4):
+        run.follow(move(k))
+        run.run(4.2)
+    assert run.controller.certify().valid
+
+    model = run.controller.learner.model_error(move(4))
+    states = np.stack(move(4).sample(0.01 * (model.first_knot + np.arange(len(model.mean)))), 1)
+    squares = []
+    for k in np.flatnonzero(abs(states[:, 1]).min(axis=1) > 0.02):
+        q, v, _ = states[k]
+        miss = model.mean[k] - joints["viscous"] * v - joints["coulomb"] * np.sign(v)
+        miss -= plant.body.inverse_dynamics(*states[k]) - run.robot.inverse_dynamics(*states[k])
+        subtract_springs(joints, q.copy(), miss)
+        squares.append(miss**2 / model.covariance[k].diagonal())
+    assert 0.01 < np.mean(squares, axis=0).max() <= 1

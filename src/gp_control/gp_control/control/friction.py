@@ -118,7 +118,7 @@ def beyond_slopes(smooth: Array, step: Array, rise: Array, fall: Array, small: M
         rounded = np.tanh(u / STEP_ROUNDING)
         held = (1 - rounded) * np.exp(-((u / HELD_SPEED) ** 2))
         for j in range(len(step)):
-            least = min(rounded - held, friction_shape(u, FRICTION_WIDTHS[0]) if small[j] else 1.0)
+            least = (friction_shape(u, FRICTION_WIDTHS[0]) if small[j] else rounded) - held
             # Speeds just below u fall between the grid's.
             excess, power = 0.0, (1 - least) * step[j] * max(u - SPEEDS[row - 1], SPEEDS[1] - u)
             for other, speed in enumerate(SPEEDS):

@@ -184,11 +184,17 @@ class Learner:
             yield
             mean, variance = self.model.predict(observation.inputs, observation.features)
             miss = observation.residual - mean
-            observation.variance[:] += self._unknowable(window, miss)
+            noise = observation.variance + self._noise_floor
+            observation.variance[:] += self._unknowable(window)
             variance += observation.variance + self._noise_floor
             self.innovation_std = np.sqrt(variance)
             self.innovations = miss / self.innovation_std
             self._test.observe(self.innovations)
+            self._plans.rest.observe(
+                observation, noise, self._sampler.target, self._sampler.inertia
+            )
+            if abs(self.innovations).max() > OUTLIER:
+                self._plans.rest.clear()
             touched = self._changes.touched or not self._sampler.following
             quiet = self._sampler.quiet_variance + self._noise_floor
             self._disturbance.observe(miss, variance, quiet, touched=touched)
@@ -328,12 +334,11 @@ class Learner:
         assert longer.window is not None
         return longer._replace(variance=longer.variance + self._unknowable(longer.window))
 
-    def _unknowable(self, window: Window, miss: Array | float = np.inf) -> Array:
+    def _unknowable(self, window: Window) -> Array:
         """The variance (n,) of what no state shows: the disturbance, and what friction holds."""
         if not window.resting.any():
             return self._disturbance.variance
-        held = self._friction.hold_variance(window.resting, miss)
-        return self._disturbance.variance + held
+        return self._disturbance.variance + self._friction.hold_variance(window.resting)
 
     def _keep(self, samples: list[Sample]) -> None:
         for kept in samples:

@@ -9,6 +9,7 @@ from gp_control.arrays import Array
 from gp_control.control.loading import Fade
 from gp_control.control.promises import Promises
 from gp_control.control.reference import KnotCache, knot_before, knot_times, sample
+from gp_control.control.rest import Rest
 from gp_control.control.signals import Reference
 from gp_control.control.trend import FRICTION, STEP, Mask, Trend
 from gp_control.regression.loggp import LoGGP
@@ -34,7 +35,7 @@ class Planner:
     def __init__(
         self, model: LoGGP, trend: Trend, root: Array, reference: Reference, stepless: Mask
     ) -> None:
-        self._model, self._trend, self._root = model, trend, root
+        self._model, self._trend, self._root, self._stepless = model, trend, root, stepless
         self.beyond_trend = np.zeros(len(trend.robot.joints))
         self._promises = Promises(len(trend.robot.joints))
         # No bound methods here: the cycle would keep every old planner, and its model, in memory.
@@ -74,23 +75,28 @@ class Planner:
         """The standard deviation (knots, n) by which the torque moves when late leaves come."""
         return self._model.evicted_std(self._inputs.get(*span)[0])
 
-    def posterior(self, span: tuple[int, int], enough: Array) -> list[Array]:
+    def posterior(self, span: tuple[int, int], enough: Array, rest: Rest) -> list[Array]:
         """A mean (knots, n), the covariance of its error (knots, n, n), and the leaves' slopes.
 
         What fewer samples said of a knot stays true. So a knot is evaluated again only while its
-        variances are on average above `enough` (n,).
+        variances are on average above `enough` (n,). Knots of the present `rest` have its estimate.
         """
         first, count = span
         padded = count + -(first + count) % BATCH
         inputs, features = self._inputs.get(first, padded)
         known = self._posterior.get(first, padded)
         variance = known[1].diagonal(axis1=1, axis2=2)
-        if len(unsure := np.flatnonzero((variance / enough).mean(axis=1) > 1)):
+        resting = rest.covers(inputs) & rest.known
+        wanted = np.where(resting, np.isinf(variance[:, 0]), (variance / enough).mean(axis=1) > 1)
+        if len(unsure := np.flatnonzero(wanted)):
             for array, rows in zip(
                 known, self._local(inputs[unsure], features[unsure]), strict=True
             ):
                 array[unsure] = rows
-        return [array[:count].copy() for array in known]
+        mean, covariance, slopes = (array[:count].copy() for array in known)
+        if resting.any():
+            mean[resting[:count]], covariance[resting[:count]] = rest.estimate()
+        return [mean, covariance, slopes]
 
     def evaluate(self, span: tuple[int, int]) -> tuple[Array, ...]:
         """The model's mean, and then all that `posterior` gives. Nothing is kept or promised."""
@@ -109,7 +115,7 @@ class Planner:
         leaves = (faster - slower) / (2 * SPEED_STEP)
         parameters = self._root @ self._model.trend_weights
         terms = self._trend.joint_terms(parameters)
-        terms[FRICTION] += terms[STEP]
+        terms[FRICTION] += terms[STEP] * self._stepless
         rising = np.maximum(self._trend.friction_slopes(parameters, inputs[:, n : 2 * n]), 0.0)
         slopes = np.stack([leaves + rising, leaves], axis=1)
         return *self._model.predict_local(inputs, features), slopes

@@ -12,6 +12,7 @@ from gp_control.control.planner import Planner, knot_span
 from gp_control.control.preflight import time_span
 from gp_control.control.prior import Prior
 from gp_control.control.reference import unblended
+from gp_control.control.rest import Rest
 from gp_control.control.robot import Robot
 from gp_control.control.settings import ControlSettings
 from gp_control.control.signals import KNOT_SPACING, Compensation, ModelError, Reference
@@ -31,6 +32,7 @@ class Plans:
 
     Attributes:
         fade: The hand-over from the model before, while it lasts.
+        rest: What holds the robot where it stands, if it does.
         stepless: (n,), the joints to plan for without a step of friction. Write into it.
         latest: The last `promise` since the last `restart`.
     """
@@ -39,6 +41,7 @@ class Plans:
         self._assistance, self._cap = control.assistance, Limits.of(robot, control).learned
         self._prior, self._count = prior, 0
         self.stepless = np.zeros(len(robot.joints), bool)
+        self.rest = Rest()
         self.fade: Fade | None = None
         self.latest: ModelError | None = None
 
@@ -48,6 +51,7 @@ class Plans:
             learned.model, learned.trend, learned.root, reference, self.stepless
         )
         self._ids, self.latest = (reference.id, model_id), None
+        self.rest.clear()
 
     def prepare(self, span: Span) -> Iterator[None]:
         """Do part of `compensation`'s work ahead of it, in short stages."""
@@ -64,7 +68,7 @@ class Plans:
 
         `noise` (n,) is the variance of a sample on the reference.
         """
-        mean, covariance, slope = self._planner.posterior(span, WELL_KNOWN * noise)
+        mean, covariance, slope = self._planner.posterior(span, WELL_KNOWN * noise, self.rest)
         spread = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
         unknown = (spread**2 / noise).mean(axis=1, keepdims=True) > WELL_KNOWN
         slack = np.where(unknown, FREE_SLACK, REVISION_SLACK) * learning * spread

@@ -36,6 +36,7 @@ class Sampler:
         deviation: (3, n), the recent peak of the samples' distance from the reference.
         following: Whether in the last sample the robot moved, and as its reference did.
         stepless: (n,), the joints whose friction is known to have no step.
+        target, inertia: For the last sample, the reference's state (3, n) and the inertia (n, n).
         lagging: Whether its reference moved, and it did otherwise.
     """
 
@@ -47,6 +48,7 @@ class Sampler:
         self.windows = Windows(duration, control.rate)
         self.noise = SensorNoise(n)
         self.following = self.lagging = False
+        self.target, self.inertia = np.zeros((3, n)), np.eye(n)
         self.stepless = np.zeros(n, bool)
         self.quiet_variance, self.deviation = np.zeros(n), np.zeros((3, n))
 
@@ -66,12 +68,13 @@ class Sampler:
     def sample(self, reference: Reference, window: Window, root: Array) -> Sample:
         """The sample of a window, with features for the trend's basis `root`."""
         robot, (q, v, measured) = self._trend.robot, window.state
-        target = sample(reference, np.array([window.time]))[0]
+        self.target = target = sample(reference, np.array([window.time]))[0]
         noise = window.noise_gain * self.noise.variance[1]
         acceleration, uncertainty = choose_acceleration(measured, target[2], noise)
         state = np.array([q, v, acceleration])
         self.deviation = np.maximum(0.9 * self.deviation, abs(state - target))
-        inertia, speed, lag = robot.inertia(q), target[1], v - target[1]
+        self.inertia = inertia = robot.inertia(q)
+        speed, lag = target[1], v - target[1]
         along = lag @ inertia @ lag < FOLLOWING**2 * (speed @ inertia @ speed)
         self.following = bool(along and abs(speed).max() > MOVING)
         self.lagging = bool(not along and abs(speed).max() > CREEPING)

@@ -66,13 +66,11 @@ class FrictionEstimate:
         rounded *= np.where(rounded < 0, 1 - (std / np.maximum(-rounded, std)) ** 2, 1.0)
         return parameters
 
-    def hold_variance(self, resting: Array, miss: Array | float) -> Array:
+    def hold_variance(self, resting: Array) -> Array:
         """What friction adds to a sample in which joints have no direction for a share (n,) of it.
 
         A joint that starts or stops shows nothing of its step, so more doubt counts. One that rests
-        must still be surprised by a push. If all rest, friction holds what the model says it does,
-        give or take the sample's `miss`.
+        must still be surprised by a push.
         """
         unseen = np.where(resting < AT_REST, 1.0, UNSEEN_STEP)
-        variance = (resting * self.step(unseen)) ** 2 / 3
-        return np.minimum(variance, (2 * miss) ** 2) if resting.min() >= AT_REST else variance
+        return (resting * self.step(unseen)) ** 2 / 3
