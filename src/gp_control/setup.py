@@ -6,7 +6,7 @@ setup(
     name="gp_control",
     version="0.1.0",
     packages=find_packages(),
-    package_data={"gp_control": ["data/*/*", "report/*.html"]},
+    package_data={"gp_control": ["data/**/*", "report/*.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/gp_control"]),
         ("share/gp_control", ["package.xml"]),
