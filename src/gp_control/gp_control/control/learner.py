@@ -312,7 +312,8 @@ class Learner:
             self._changes.calm()
             # A person's torque can creep in without any one sample being a surprise.
             creeping = self._sampler.lagging or self._test.suspect() is not None
-            if not (self._changes.touched or (self._changes.settled and creeping)):
+            held = self._sampler.lagging and observation.window and observation.window.resting.any()
+            if not (self._changes.touched or held or (self._changes.settled and creeping)):
                 self._add(observation)
         elif changed := self._changes.surprise(
             observation, self.innovations * self.innovation_std, variance, following=following
