@@ -1,8 +1,10 @@
 """Each of the manual's pip recipes, in a new venv, and what it says to run, outside the clone."""
 
 import shutil
+import sys
 import venv
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from manual import PAGES, ROOT, blocks, shortened
@@ -46,6 +48,19 @@ def test_the_recipe_ends_in_a_report(recipe, home, environment, shell, tmp_path)
     assert "× better" in output
     (report,) = tmp_path.glob("out/*/report.html")
     assert "Tracking report: arm" in report.read_text(encoding="utf-8")
+
+
+def test_a_source_archive_gives_the_same_wheel(home, shell, tmp_path):
+    pip, build = f"{sys.executable} -m pip", f"{sys.executable} -m hatchling build"
+    commands = [
+        f"{pip} install --ignore-installed --target {tmp_path}/hatch hatchling",
+        f"PYTHONPATH={tmp_path}/hatch {build} --directory {tmp_path}/direct",
+        f"{pip} wheel --no-deps --wheel-dir {tmp_path}/indirect {tmp_path}/direct/*.tar.gz",
+    ]
+    shell(commands, home / "clone")
+    one, other = (sorted(ZipFile(wheel).namelist()) for wheel in tmp_path.glob("*direct/*.whl"))
+    assert one == other
+    assert "gp_control/data/config/arm.yaml" in one
 
 
 def test_no_dependency_had_to_be_compiled():
