@@ -102,8 +102,8 @@ def assume_friction(trend: Trend, model: ModelError, least_rise: Array, damping:
     without_step, with_step = np.max(corners, axis=0)
     tables = np.maximum(without_step, with_step)
     tables[:, :-1] = np.maximum(tables[:, :-1], tables[:, 1:])
-    slopes = rise + leaves_rise, fall + leaves_fall
-    return Friction(*slopes, tables[0], tables[1], step, without_step[:, 0])
+    rise, fall = rise + leaves_rise, fall + leaves_fall
+    return Friction(rise, fall, tables[0], tables[1], step, without_step[:, 0])
 
 
 @njit(cache=True)
