@@ -50,7 +50,7 @@ def test_a_resistance_that_creeps_in_early_is_not_paid_back_on_release(loop):
     travels = []
     for learning in (True, False):
         run = loop(EXOSKELETON, learning)
-        errors, _ = act(run, Grip(0.3, 4.0, 4.0, NONE, np.full(4, 10.0), NONE), 5.3)
+        errors, _ = act(run, Grip(0.5, 4.0, 4.0, NONE, np.full(4, 10.0), NONE), 5.3)
         if not learning:
             errors -= loop(EXOSKELETON, learning).run(5.3)
         travels.append(np.ptp(errors[4300:], axis=0).max())

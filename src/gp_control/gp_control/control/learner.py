@@ -310,10 +310,7 @@ class Learner:
             self._adopt(self.model, self._root, self._log_odds)
         elif not surprised:
             self._changes.calm()
-            # A person's torque can creep in without any one sample being a surprise.
-            creeping = self._sampler.lagging or self._test.suspect() is not None
-            held = self._sampler.lagging and observation.window and observation.window.resting.any()
-            if not (self._changes.touched or held or (self._changes.settled and creeping)):
+            if not self._may_be_touched(observation):
                 self._add(observation)
         elif changed := self._changes.surprise(
             observation, self.innovations * self.innovation_std, variance, following=following
@@ -321,9 +318,16 @@ class Learner:
             self.model.forget()
             self._renew()
             self._keep(changed)
-        elif following and not self._changes.touched:
+        elif following and not self._may_be_touched(observation):
             doubt = np.maximum(squared - OUTLIER**2, 0.0) * variance
             self._add(observation._replace(variance=observation.variance + doubt, window=None))
+
+    def _may_be_touched(self, observation: Sample) -> bool:
+        """A person's torque can creep in, or pass for friction, without any lasting surprise."""
+        lagging, window = self._sampler.lagging, observation.window
+        if self._changes.touched or (lagging and window and window.resting.any()):
+            return True
+        return self._changes.settled and (lagging or self._test.suspect() is not None)
 
     def _add(self, observation: Sample) -> None:
         assert self._reference is not None and self._time is not None
