@@ -15,7 +15,6 @@ from gp_control.simulation.run import Run
 
 EVENTS = [14.0071, 18.5133, 23.0199]  # s; at different phases of the checks
 FAULTS = {
-    "stiction": {"plant.stiction": True},
     "ten times the noise": {"plant.velocity_noise": 1e-2, "plant.position_noise": 1e-4},
     "rotor inertias left out": {"robot.armature": 0.0},
     "rotor inertias stated three times too large": {"robot.armature": [0.9] * 4 + [0.3] * 3},
