@@ -69,14 +69,8 @@ class Friction(NamedTuple):
 
         Over the first interval of a rest the step passes from z into y, and counts in both.
         """
-        slowest, fastest = np.maximum(lowest, -highest), np.maximum(highest, -lowest)
-        first, last = np.searchsorted(SPEEDS[1:], [slowest, fastest], side="right")
-        excess, power = _largest(self.excess, first, last), _largest(self.power, first, last)
-        resting = fastest < ROUNDING
-        grip = 2 * self.step * resting
-        arriving = np.diff(grip, axis=0, prepend=grip[:1]).clip(0.0)
-        excess = np.where(resting, self.at_rest[0] + arriving, excess)
-        return excess, np.where(resting, self.at_rest[1], power), grip
+        bounds = _along(self, lowest, highest)
+        return bounds[0], bounds[1], bounds[2]
 
 
 def assume_friction(trend: Trend, model: ModelError, least_rise: Array, damping: Array) -> Friction:
@@ -103,7 +97,7 @@ def assume_friction(trend: Trend, model: ModelError, least_rise: Array, damping:
     tables = np.maximum(without_step, with_step)
     tables[:, :-1] = np.maximum(tables[:, :-1], tables[:, 1:])
     rise, fall = rise + leaves_rise, fall + leaves_fall
-    return Friction(rise, fall, tables[0], tables[1], step, without_step[:, 0])
+    return Friction(rise, fall, tables[0], tables[1], step, without_step[:, 0].copy())
 
 
 @njit(cache=True)
@@ -135,9 +129,19 @@ def beyond_slopes(smooth: Array, step: Array, rise: Array, fall: Array, small: M
 
 
 @njit(cache=True)
-def _largest(table: Array, first: np.ndarray, last: np.ndarray) -> Array:
-    largest = np.zeros(first.shape)
-    for k, j in np.ndindex(first.shape):
-        for row in range(first[k, j], last[k, j] + 1):
-            largest[k, j] = max(largest[k, j], table[row, j])
-    return largest
+def _along(friction: Friction, lowest: Array, highest: Array) -> Array:
+    bounds = np.zeros((3, *lowest.shape))
+    excess, power, grip = bounds[0], bounds[1], bounds[2]
+    for k, j in np.ndindex(lowest.shape):
+        slowest, fastest = max(lowest[k, j], -highest[k, j]), max(highest[k, j], -lowest[k, j])
+        if fastest < ROUNDING:
+            grip[k, j] = 2 * friction.step[j]
+            arriving = grip[k, j] - grip[max(k - 1, 0), j]
+            excess[k, j], power[k, j] = friction.at_rest[0, j] + arriving, friction.at_rest[1, j]
+            continue
+        row = np.searchsorted(SPEEDS, max(slowest, 0.0), side="right") - 1
+        while row < len(SPEEDS) and SPEEDS[row] <= fastest:
+            excess[k, j] = max(excess[k, j], friction.excess[row, j])
+            power[k, j] = max(power[k, j], friction.power[row, j])
+            row += 1
+    return bounds
