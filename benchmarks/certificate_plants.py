@@ -226,6 +226,12 @@ class DrawnPlant:
         kernel = [kernel_torque(self.waves, state.ravel()) for state in states]
         return self._trend.regressor(states) @ self.parameters + kernel
 
+    def largest_hold(self, states):
+        """By how much r (points, n) may differ near rest, since friction may hold anything."""
+        steps = np.zeros_like(self.parameters)
+        self._trend.joint_terms(steps)[HELD] = self._terms[STEP]
+        return self._trend.regressor(states) @ steps
+
     def friction(self, speeds, rounded=False):
         """All torque (..., n) that depends on a joint's own speed alone, at `speeds` (..., n).
 

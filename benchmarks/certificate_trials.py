@@ -182,4 +182,5 @@ def _model_error(plant, reference, model, delay):
     now, later = _states(reference, times), _states(reference, times + delay)
     nominal = np.array([[plant.robot.inverse_dynamics(*x) for x in part] for part in (now, later)])
     errors = model.mean[rows] - plant.residual(later) - (nominal[1] - nominal[0])
+    errors = np.maximum(abs(errors) - plant.largest_hold(now), 0.0)
     return np.mean(errors**2 / model.covariance[rows].diagonal(axis1=1, axis2=2))

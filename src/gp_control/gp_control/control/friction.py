@@ -133,13 +133,14 @@ def _along(friction: Friction, lowest: Array, highest: Array) -> Array:
     bounds = np.zeros((3, *lowest.shape))
     excess, power, grip = bounds[0], bounds[1], bounds[2]
     for k, j in np.ndindex(lowest.shape):
-        slowest, fastest = max(lowest[k, j], -highest[k, j]), max(highest[k, j], -lowest[k, j])
+        low, high = float(lowest[k, j]), float(highest[k, j])
+        slowest, fastest = max(low, -high, 0.0), max(high, -low)
         if fastest < ROUNDING:
             grip[k, j] = 2 * friction.step[j]
             arriving = grip[k, j] - grip[max(k - 1, 0), j]
             excess[k, j], power[k, j] = friction.at_rest[0, j] + arriving, friction.at_rest[1, j]
             continue
-        row = np.searchsorted(SPEEDS, max(slowest, 0.0), side="right") - 1
+        row = int(np.searchsorted(SPEEDS, slowest, side="right")) - 1
         while row < len(SPEEDS) and SPEEDS[row] <= fastest:
             excess[k, j] = max(excess[k, j], friction.excess[row, j])
             power[k, j] = max(power[k, j], friction.power[row, j])
