@@ -1,7 +1,5 @@
 """Runs before a graph, so that a mistake gives one message instead of one from every node."""
 
-from rclpy.executors import Executor
-
 from gp_control.arrays import per_joint
 from gp_control.control.limits import checked_bandwidth
 from gp_control.control.reference import check_trajectory
@@ -13,6 +11,8 @@ from gp_control_ros.node import BaseNode
 
 class CheckNode(BaseNode):
     """Ends at once: with status 0 if the other nodes will accept the same parameters."""
+
+    only_checks = True
 
     def __init__(self) -> None:
         super().__init__("check")
@@ -27,6 +27,3 @@ class CheckNode(BaseNode):
             installation(config.gazebo)
         if self.settings.follow_reference:
             check_trajectory(robot, build_reference(robot, config.reference))
-
-    def run(self, executor: Executor) -> None:
-        pass

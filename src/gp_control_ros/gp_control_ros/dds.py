@@ -9,6 +9,7 @@
 """
 
 import os
+import re
 from ctypes import CDLL
 from pathlib import Path
 
@@ -21,6 +22,15 @@ def use_profile() -> None:
     if not any(map(os.environ.get, _VARIABLES.values())):
         version = _version()
         os.environ[_VARIABLES[version]] = str(Path(__file__).with_name(f"fast_dds_{version}.xml"))
+
+
+def remove_own_segment() -> None:
+    """Before ending abruptly: on loopback ROS gives DDS shared memory anyway, which would stay."""
+    for descriptor in Path("/proc/self/fd").iterdir():
+        lock = os.path.realpath(descriptor)
+        if re.fullmatch(r"/dev/shm/fast(dds|rtps)_[0-9a-f]{16}_el", lock):
+            for file in (lock, lock.removesuffix("_el")):
+                Path(file).unlink(missing_ok=True)
 
 
 def _version() -> int:

@@ -46,6 +46,8 @@ class BaseNode(Node):
 
     real_time = False
     """Whether it is part of the control loop, and should run before other processes."""
+    only_checks = False
+    """Whether all is done once it has been made."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from typing import NoReturn
 
 from gp_control.errors import GpControlError
-from gp_control_ros.dds import use_profile
+from gp_control_ros.dds import remove_own_segment, use_profile
 from gp_control_ros.graph import EXECUTABLES
 
 REFUSED = 2
@@ -35,7 +36,7 @@ def main(executable: str = "") -> int:
     from rclpy.experimental import EventsExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    from gp_control_ros.control_law import controller_type
+    from gp_control_ros.control_law import make_controller
 
     executable = executable or Path(sys.argv[0]).name
     node_type = getattr(import_module(f"gp_control_ros.{executable}"), EXECUTABLES[executable])
@@ -44,7 +45,12 @@ def main(executable: str = "") -> int:
     except RuntimeError as error:
         return _refuse(f"ROS cannot read the arguments: {error}")
     try:
-        node = (controller_type() if executable == "controller" else node_type)()
+        node = make_controller() if executable == "controller" else node_type()
+    except GpControlError as error:
+        _leave(_refuse(str(error)))
+    if node.only_checks:
+        _leave(0)
+    try:
         _on_signal(lambda: setattr(node, "stopping", True))
         executor = EventsExecutor()
         executor.add_node(node)
@@ -61,6 +67,16 @@ def main(executable: str = "") -> int:
             signal.signal(number, signal.SIG_IGN)
         rclpy.shutdown()
     return 0
+
+
+def _leave(status: int) -> NoReturn:
+    """End a young process without taking DDS down.
+
+    Fast DDS 3.2 can crash or hang if its last node goes while it is still discovering others.
+    """
+    remove_own_segment()
+    sys.stdout.flush()
+    os._exit(status)
 
 
 def _refuse(message: str) -> int:
