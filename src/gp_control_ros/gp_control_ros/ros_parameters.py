@@ -33,13 +33,10 @@ def read_settings(node: Node) -> Settings:
     }
     source = str(given.pop("config", ""))
     _check_names(given)
-    ours: list[Any] = [
-        group(
-            **{key.name: given.pop(name) for name, _, key in group.declarations() if name in given}
-        )
-        for group in _OURS
-    ]
-    config = (Config.load(source) if source else Config()).updated(given)
+    ours = NodeSettings.of(given), SimulatorSettings.of(given)
+    own = {name for group in _OURS for name, _, _ in group.declarations()}
+    others = {name: value for name, value in given.items() if name not in own}
+    config = (Config.load(source) if source else Config()).updated(others)
     about = "Parameter file, or the name of a shipped one, under all other parameters."
     _declare(node, "config", source, about)
     declare(node, [config.law])
